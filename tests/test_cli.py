@@ -51,6 +51,8 @@ def on_terminal(project, *arguments, typed=b"", **env):
         (["run", "pipeline.yaml", "--mode", "fast"], "one of batch, streaming"),
         (["run", "pipeline.yaml", "--param", "x"], "NAME=VALUE"),
         (["run", "absent.yaml"], "absent.yaml"),
+        (["run", "pipeline"], "Did you mean pipeline.yaml?"),
+        (["init", "a.csv", "b.csv"], "a pattern in quotes"),
         (["rejects", "pipeline.yaml", "--replay", "--purge"], "not both"),
         (["reset", "pipeline.yaml"], "--yes"),
     ],

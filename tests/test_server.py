@@ -66,6 +66,27 @@ def test_a_deployed_pipeline_from_start_to_delete(project, server):
     server.stop()
 
 
+def test_a_deploy_after_a_run_with_another_data_folder_says_what_to_do(project, server):
+    project.write("in.jsonl", [{"k": "a", "v": 1}])
+    project.run("--drain", file=counting(project))
+    refusal = project.weir("deploy", "pipeline.yaml", status=1).stderr
+    assert "`weir reset counts`" in refusal and "give the server that run's data folder" in refusal
+    project.append("in.jsonl", [{"k": "a", "v": 2}])
+    project.weir("reset", "counts", "--yes")
+    await_total(project, 3)
+
+
+def test_a_backup_hands_a_run_over_to_a_server(project, server):
+    project.write("in.jsonl", [{"k": "a", "v": 1}])
+    project.run("--drain", file=counting(project))
+    project.weir("backup", "pipeline.yaml", server.data_dir)
+    project.append("in.jsonl", [{"k": "a", "v": 2}])
+    project.weir("deploy", "pipeline.yaml")
+    await_total(project, 3)
+    listed = r"counts +pipeline +\w+ +2 +2 +2 +0 +0 B\n"  # Checkpoint 2, and 2 records in all.
+    wait_for(lambda: re.search(listed, project.weir("list").stdout))
+
+
 def test_one_failure_leaves_the_others_running(project):
     project.write("in.jsonl", [{"k": "a", "v": 1}])
     counting(project)

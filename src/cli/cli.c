@@ -1,5 +1,6 @@
 /* cli.c: from the words of a command line to a call of one command. */
 #include "cli/cli.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "cli/terminal.h"
 #include <inttypes.h>
@@ -11,6 +12,16 @@ bool flag_given(const struct invocation *invocation, const char *name) {
 const char *flag_text(const struct invocation *invocation, const char *name, const char *fallback) {
     const struct doc *values = doc_get(invocation->flags, name);
     return values ? values->items[values->count - 1]->text : fallback;
+}
+
+const char *flag_or_variable(const struct invocation *invocation, const char *name,
+                             const char *variable, const char *fallback) {
+    const char *text = flag_text(invocation, name, getenv(variable));
+    return text && *text ? text : fallback;
+}
+
+const char *flag_token(const struct invocation *invocation) {
+    return flag_or_variable(invocation, "token", "WEIR_TOKEN", NULL);
 }
 
 bool flag_int(const struct invocation *invocation, const char *name, int64_t min, int64_t max,
@@ -66,6 +77,20 @@ bool cli_is_file(const char *operand) {
            str_ends(text, STR(".json"));
 }
 
+static const char *keep(struct arena *arena, char *path) {
+    const char *kept = arena_strdup(arena, path);
+    free(path);
+    return kept;
+}
+
+const char *cli_absolute(struct arena *arena, const char *path) {
+    return keep(arena, path_resolve(NULL, path));
+}
+
+const char *cli_folder_of(struct arena *arena, const char *path) {
+    return keep(arena, path_parent(cli_absolute(arena, path)));
+}
+
 static const struct command *find_command(const struct command *parent, const char *word,
                                           struct error *err) {
     struct nearest nearest = {.wanted = word};
@@ -99,8 +124,10 @@ void cli_each(command_visitor *visit, void *argument) {
 
 static void add_row(struct buffer *out, const char *name, const char *help) {
     enum { HELP_COLUMN = 26 };
-    buffer_printf(out, "  %-*s", HELP_COLUMN - 2, name);
-    if (strlen(name) > HELP_COLUMN - 4) buffer_printf(out, "\n%*s", HELP_COLUMN, "");
+    if (strlen(name) > HELP_COLUMN - 4)
+        buffer_printf(out, "  %s\n%*s", name, HELP_COLUMN, "");
+    else
+        buffer_printf(out, "  %-*s", HELP_COLUMN - 2, name);
     add_wrapped(out, help, HELP_COLUMN);
 }
 
@@ -169,9 +196,9 @@ static bool check_operands(const struct invocation *invocation, struct error *er
     }
     if (invocation->operand_count < least)
         return doc_error(NULL, err, "%s needs %s", command->name, command->operands);
-    return invocation->operand_count <= most ||
-           doc_error(NULL, err, "%s does not expect '%s'", command->name,
-                     invocation->operands[most]);
+    if (invocation->operand_count <= most) return true;
+    doc_error(NULL, err, "%s does not expect '%s'", command->name, invocation->operands[most]);
+    return command->hint_for_more ? error_hint(err, "%s", command->hint_for_more) : false;
 }
 
 static bool parse(struct invocation *invocation, char **words, flag_rows *rows, const char **path,

@@ -27,6 +27,7 @@ struct command {
     const char *name;
     /* As in help: "FILE", "[NAME]", "FILE...". The number given is checked against this. */
     const char *operands;
+    const char *hint_for_more;     /* Optional: what to say to more operands than that. */
     const char *summary, *details; /* One line; and optionally more, for its own help. */
     const struct flag *flags;      /* A command also takes the flags of its parent. */
     int (*run)(struct invocation *invocation); /* Returns the exit status. */
@@ -38,6 +39,11 @@ extern const struct command command_weir; /* The root of them all. */
 bool flag_given(const struct invocation *invocation, const char *name);
 /* The last value given. For all of them, walk doc_get(invocation->flags, name). */
 const char *flag_text(const struct invocation *invocation, const char *name, const char *fallback);
+/* The flag, else the environment variable, else `fallback`. Empty counts as not given. */
+const char *flag_or_variable(const struct invocation *invocation, const char *name,
+                             const char *variable, const char *fallback);
+/* --token, where the command has that flag; else $WEIR_TOKEN; else NULL. */
+const char *flag_token(const struct invocation *invocation);
 /* These leave *out alone if the flag was not given. */
 MUST_USE bool flag_int(const struct invocation *invocation, const char *name, int64_t min,
                        int64_t max, int64_t *out, struct error *err);
@@ -55,6 +61,9 @@ int cli_main(char **words);
 int cli_fail(const struct error *err);
 /* Whether an operand is a FILE, rather than the NAME of a pipeline on the server. */
 bool cli_is_file(const char *operand);
+/* Absolute, from the current folder: a path, and the folder that holds one. */
+const char *cli_absolute(struct arena *arena, const char *path);
+const char *cli_folder_of(struct arena *arena, const char *path);
 /* Appends a command's help. `path` is the words that lead to it, as in "weir topic create". */
 void cli_usage(struct buffer *out, const struct command *command, const char *path,
                const flag_rows *flags);

@@ -1,16 +1,16 @@
 /* deploy.c: `weir deploy`, and `start`, `stop` and `delete` for what it deployed. */
-#include "base/io.h"
+#include "cli/local.h"
 #include "cli/remote.h"
 #include "cli/terminal.h"
 #include "front/pipeline.h"
-#include "front/yaml.h"
 
 /* Says how a pipeline stands after a request, and fails if it did. */
 static int report(const struct doc *status, const char *done, const struct error *err) {
     if (!status) return cli_fail(err);
     const char *name = doc_text(doc_get(status, "name"), ""),
                *state = doc_text(doc_get(status, "state"), "");
-    print_line(stderr, "%s: %s; it is %s", name, done, state);
+    bool ended = !strcmp(state, "failed") || !strcmp(state, "finished");
+    print_line(stderr, "%s: %s; it %s %s", name, done, ended ? "has" : "is", state);
     if (!doc_is(doc_get(status, "last_error"), DOC_MAP) ||
         (strcmp(state, "failed") != 0 && strcmp(state, "retrying") != 0))
         return EXIT_DONE;
@@ -26,26 +26,21 @@ static int report(const struct doc *status, const char *done, const struct error
 static int deploy(struct invocation *invocation) {
     struct arena *arena = &invocation->arena;
     struct error err = {0};
-    struct buffer text = {0};
     const char *path = invocation->operands[0];
-    struct doc *body = doc_new(arena, DOC_MAP), *parameters = flag_pairs(invocation, "param", &err);
-    const struct doc *status = NULL;
-    if (parameters && definition_read(path, &text, &err)) {
-        char *whole = path_resolve(NULL, path), *folder = path_parent(whole);
-        doc_set(arena, body, "text", doc_new_str(arena, buffer_str(&text)));
-        doc_set_text(arena, body, "folder", folder);
-        doc_set_text(arena, body, "name", pipeline_default_name(arena, path));
-        if (parameters->count) doc_set(arena, body, "parameters", parameters);
-        if (flag_given(invocation, "node"))
-            doc_set_text(arena, body, "node", flag_text(invocation, "node", NULL));
-        status = remote_call(invocation, "POST", "/_weir/pipelines", body, &err);
-        free(folder);
-        free(whole);
-    }
-    bool placed = !status && err.line;
-    if (placed) print_failure(&err, path, buffer_str(&text));
-    buffer_release(&text);
-    return placed ? EXIT_USAGE : report(status, "deployed", &err);
+    struct doc *parameters = flag_pairs(invocation, "param", &err);
+    struct str text = parameters ? local_read(arena, path, &err) : (struct str){0};
+    if (!text.data) return cli_fail(&err);
+    struct doc *body = doc_new(arena, DOC_MAP);
+    doc_set(arena, body, "text", doc_new_str(arena, text));
+    doc_set_text(arena, body, "folder", cli_folder_of(arena, path));
+    doc_set_text(arena, body, "name", pipeline_default_name(arena, path));
+    if (parameters->count) doc_set(arena, body, "parameters", parameters);
+    if (flag_given(invocation, "node"))
+        doc_set_text(arena, body, "node", flag_text(invocation, "node", NULL));
+    const struct doc *status = remote_call(invocation, "POST", "/_weir/pipelines", body, &err);
+    if (status || !err.line) return report(status, "deployed", &err);
+    print_failure(&err, path, text);
+    return EXIT_USAGE;
 }
 
 const struct command command_deploy = {

@@ -98,8 +98,7 @@ static bool is_label(const struct field *field) {
     return false;
 }
 
-/* Text whose few values repeat. One that varies within the sample is better than one that does not.
- */
+/* Text whose few values repeat, and if possible vary within the sample. */
 static const struct field *pick_group(const struct survey *survey) {
     const struct field *best = NULL;
     for (size_t i = 0; i < survey->field_count; i++) {
@@ -182,7 +181,7 @@ static void add_aggregate(struct buffer *out, const struct survey *survey) {
     }
 }
 
-static void add_source(struct buffer *out, const struct survey *survey) {
+static void add_reading(struct buffer *out, const struct survey *survey) {
     buffer_printf(out,
                   "origins:\n"
                   "  - file:\n"
@@ -203,7 +202,7 @@ static void add_pipeline(struct buffer *out, const struct survey *survey, const 
     }
     buffer_add_text(out,
                     "\nmode: batch # Read what is new and exit. With streaming, keep watching.\n");
-    add_source(out, survey);
+    add_reading(out, survey);
     const char *condition = arena_printf(
         arena, "%s is not null", survey->field_count ? survey->fields[0].expression : "name");
     buffer_printf(
@@ -224,7 +223,7 @@ static void add_pipeline(struct buffer *out, const struct survey *survey, const 
 static const struct doc *read_sample(const struct survey *survey, const char *folder,
                                      struct error *err) {
     struct buffer text = {0};
-    add_source(&text, survey);
+    add_reading(&text, survey);
     buffer_add_text(&text, "destinations: [stdout]\n");
     const struct doc *root = pipeline_parse(survey->arena, buffer_str(&text), NULL, err);
     buffer_release(&text);
@@ -259,7 +258,7 @@ static bool take_survey(struct survey *survey, const char *folder, struct error 
 
 /* orders.csv.gz gives "orders"; a pattern, the name of its folder. */
 static const char *name_after(struct arena *arena, const char *data) {
-    char *name = path_resolve(NULL, data);
+    char *name = arena_strdup(arena, cli_absolute(arena, data));
     while (strpbrk(path_name(name), "*?[") || !*path_name(name)) {
         char *slash = strrchr(name, '/');
         if (!slash) break;
@@ -267,9 +266,7 @@ static const char *name_after(struct arena *arena, const char *data) {
     }
     const char *last = path_name(name);
     struct str stem = str_trim((struct str){last, strcspn(last, ".${}")});
-    const char *kept = stem.size ? arena_copy(arena, stem).data : "pipeline";
-    free(name);
-    return kept;
+    return stem.size ? arena_copy(arena, stem).data : "pipeline";
 }
 
 static bool save(const struct invocation *invocation, const char *output, struct str text,
@@ -292,20 +289,18 @@ static int init(struct invocation *invocation) {
         data = arena_printf(arena, "%s%s*", data, str_ends(str_of(data), STR("/")) ? "" : "/");
     const char *name = name_after(arena, data);
     const char *output = flag_text(invocation, "output", arena_printf(arena, "%s.yaml", name));
-    char *absolute = path_resolve(NULL, data), *folder = path_resolve(NULL, ".");
     /* Relative paths start at the pipeline file, which may not be here. */
-    struct survey survey = {.arena = arena, .path = strchr(output, '/') ? absolute : data};
+    struct survey survey = {.arena = arena,
+                            .path = strchr(output, '/') ? cli_absolute(arena, data) : data};
     struct error err = {0};
     struct buffer text = {0};
-    bool ok = take_survey(&survey, folder, &err);
+    bool ok = take_survey(&survey, cli_absolute(arena, "."), &err);
     if (ok) add_pipeline(&text, &survey, name);
     if (ok && strcmp(output, "-") == 0)
         print_and_release(stdout, &text);
     else if (ok)
         ok = save(invocation, output, buffer_str(&text), &err);
     buffer_release(&text);
-    free(absolute);
-    free(folder);
     return ok ? EXIT_DONE : cli_fail(&err);
 }
 
@@ -321,6 +316,7 @@ static const struct flag flags[] = {
 const struct command command_init = {
     .name = "init",
     .operands = "DATA_FILE",
+    .hint_for_more = "For several files, give their folder, or a pattern in quotes: 'logs/*.csv'.",
     .summary = "Write a working pipeline for a data file, folder or quoted pattern.",
     .flags = flags,
     .run = init,

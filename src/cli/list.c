@@ -18,22 +18,41 @@ static void add_nodes(struct arena *arena, struct doc *row, const struct doc *st
     if (nodes) doc_set_text(arena, row, "nodes", nodes);
 }
 
+static void set_count(struct arena *arena, struct doc *row, const char *key, const char *text) {
+    doc_set(arena, row, key, doc_new_scalar(arena, DOC_NUMBER, str_of(text)));
+}
+
+/* In bytes where every origin that has a lag counts so, and otherwise in records. */
+static struct short_text show_lag(const struct doc *status) {
+    int64_t lag = doc_int(doc_get(status, "lag"), -1);
+    if (lag < 0) return (struct short_text){"-"};
+    DOC_EACH(origin, doc_get(status, "origins")) {
+        if (doc_is(doc_get(origin, "lag"), DOC_NUMBER) &&
+            strcmp(doc_text(doc_get(origin, "lag_unit"), ""), "bytes") != 0)
+            return show_count((uint64_t)lag);
+    }
+    return show_size((uint64_t)lag);
+}
+
 /* `before` maps names to the records read `elapsed_ms` ago; NULL for no rates. */
 static void print_pipelines(struct arena *arena, const struct doc *pipelines,
                             const struct doc *before, int64_t elapsed_ms) {
-    static const char *const keys[] = {"name",       "kind",        "state",   "checkpoint",
-                                       "records_in", "records_out", "rejects", "lag"};
+    static const char *const words[] = {"name", "kind", "state"};
+    static const char *const counts[] = {"checkpoint", "records_in", "records_out", "rejects"};
     struct doc *rows = doc_new(arena, DOC_LIST);
     DOC_EACH(status, pipelines) {
         struct doc *row = doc_push(arena, rows, doc_new(arena, DOC_MAP));
-        for (size_t i = 0; i < COUNT_OF(keys); i++)
-            doc_set_text(arena, row, keys[i], doc_text(doc_get(status, keys[i]), "-"));
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            doc_set_text(arena, row, words[i], doc_text(doc_get(status, words[i]), "-"));
+        for (size_t i = 0; i < COUNT_OF(counts); i++)
+            set_count(arena, row, counts[i],
+                      show_count((uint64_t)doc_int(doc_get(status, counts[i]), 0)).text);
+        set_count(arena, row, "lag", show_lag(status).text);
         int64_t now = doc_int(doc_get(status, "records_in"), 0),
                 then = doc_int(doc_get(before, doc_text(doc_get(status, "name"), "")), now);
         if (before)
-            doc_set_text(
-                arena, row, "in/s",
-                show_count((uint64_t)(MAX(now - then, 0) * 1000 / MAX(elapsed_ms, 1))).text);
+            set_count(arena, row, "in/s",
+                      show_count((uint64_t)(MAX(now - then, 0) * 1000 / MAX(elapsed_ms, 1))).text);
         add_nodes(arena, row, status);
     }
     if (rows->count)
@@ -55,7 +74,6 @@ static int list(struct invocation *invocation) {
 
 const struct command command_list = {
     .name = "list",
-    .operands = "",
     .summary = "List the server's pipelines, of all kinds.",
     .flags = (const struct flag[]){{.name = "json", .help = "Print their statuses as JSON."},
                                    {.include = remote_flags},
@@ -82,9 +100,10 @@ static int top(struct invocation *invocation) {
             (void)fflush(stdout);
         }
         before = doc_new(&round.arena, DOC_MAP);
-        DOC_EACH(status, pipelines)
-        doc_set(&round.arena, before, doc_text(doc_get(status, "name"), ""),
-                doc_copy(&round.arena, doc_get(status, "records_in")));
+        DOC_EACH(status, pipelines) {
+            doc_set(&round.arena, before, doc_text(doc_get(status, "name"), ""),
+                    doc_copy(&round.arena, doc_get(status, "records_in")));
+        }
         then_ms = now_ms;
         arena_release(&last);
         last = round.arena;
@@ -95,7 +114,6 @@ static int top(struct invocation *invocation) {
 
 const struct command command_top = {
     .name = "top",
-    .operands = "",
     .summary = "Watch the server's pipelines and their rates.",
     .flags =
         (const struct flag[]){

@@ -59,24 +59,15 @@ bool log_flags_apply(const struct invocation *invocation, bool timestamps, struc
     return doc_error(NULL, err, "--log-level takes debug, info, warning or error, not '%s'", level);
 }
 
-static const char *resolve(struct arena *arena, const char *folder, const char *path) {
-    char *resolved = path_resolve(folder, path);
-    const char *kept = arena_strdup(arena, resolved);
-    free(resolved);
-    return kept;
-}
-
 static struct plan *compile(struct invocation *invocation, struct local *local, bool any_mode,
                             struct error *err) {
     struct arena *arena = &invocation->arena;
-    char *parent = path_parent(resolve(arena, NULL, local->path));
-    const char *folder = arena_strdup(arena, parent);
-    free(parent);
-    const char *data_dir = flag_text(invocation, "data-dir", getenv("WEIR_DATA_DIR"));
-    struct environment environment = {.data_dir = data_dir && *data_dir
-                                                      ? resolve(arena, NULL, data_dir)
-                                                      : resolve(arena, folder, ".weir")};
-    environment.elasticsearch = flag_text(invocation, "elasticsearch", NULL);
+    const char *folder = cli_folder_of(arena, local->path),
+               *data_dir = flag_or_variable(invocation, "data-dir", "WEIR_DATA_DIR",
+                                            arena_printf(arena, "%s/.weir", folder));
+    struct environment environment = {.data_dir = cli_absolute(arena, data_dir),
+                                      .elasticsearch =
+                                          flag_text(invocation, "elasticsearch", NULL)};
     const struct doc *parameters = flag_pairs(invocation, "param", err);
     local->root = parameters ? pipeline_parse(arena, local->text, parameters, err) : NULL;
     if (!local->root) return NULL;
@@ -97,17 +88,24 @@ static struct plan *compile(struct invocation *invocation, struct local *local, 
     return pipeline_compile(local->root, name, folder, &environment, &as_streaming);
 }
 
+struct str local_read(struct arena *arena, const char *path, struct error *err) {
+    struct buffer bytes = {0};
+    struct str text = {0};
+    if (definition_read(path, &bytes, err))
+        text = arena_copy(arena, buffer_str(&bytes));
+    else if (io_exists(arena_printf(arena, "%s.yaml", path)))
+        error_hint(err, "Did you mean %s.yaml?", path);
+    buffer_release(&bytes);
+    return text;
+}
+
 static bool load(struct invocation *invocation, const char *path, bool any_mode,
                  struct local *local) {
     *local = (struct local){.path = path};
     struct error err = {0};
-    struct buffer text = {0};
-    if (definition_read(path, &text, &err)) {
-        local->text = arena_copy(&invocation->arena, buffer_str(&text));
-        local->plan = compile(invocation, local, any_mode, &err);
-    }
+    local->text = local_read(&invocation->arena, path, &err);
+    if (local->text.data) local->plan = compile(invocation, local, any_mode, &err);
     if (!local->plan) print_failure(&err, local->text.data ? path : NULL, local->text);
-    buffer_release(&text);
     return local->plan != NULL;
 }
 

@@ -14,6 +14,8 @@ struct local {
     struct plan *plan;
 };
 
+/* Reads a pipeline file into the arena. Null on failure. */
+struct str local_read(struct arena *arena, const char *path, struct error *err);
 /* Prints what is wrong, if anything. All but the plan lives in the invocation's arena. */
 MUST_USE bool local_load(struct invocation *invocation, const char *path, struct local *local);
 /* Prints an error, at its place in the file if it has one, and returns the exit status. */
@@ -30,4 +32,5 @@ MUST_USE bool log_flags_apply(const struct invocation *invocation, bool timestam
                               struct error *err);
 /* Runs the plan to its end with a progress bar, stops it on a signal, prints the summary line and
  * returns the exit status. */
-int local_run(const struct local *local, const struct job_options *options);
+int local_run(const struct invocation *invocation, const struct local *local,
+              const struct job_options *options);

@@ -59,8 +59,10 @@ void manual_man_page(struct buffer *out) {
     add_roff(out, command_weir.details);
     buffer_add_text(out, ".SH COMMANDS\n");
     cli_each(add_man_section, out);
-    buffer_add_text(out, ".SH ENVIRONMENT\n"
-                         ".TP\n.B WEIR_DATA_DIR\nWhere state is kept.\n"
-                         ".TP\n.B WEIR_SERVER\nThe server that commands on a NAME talk to.\n"
-                         ".TP\n.B NO_COLOR\nTurns colour off.\n");
+    buffer_add_text(out,
+                    ".SH ENVIRONMENT\n"
+                    ".TP\n.B WEIR_DATA_DIR\nWhere state is kept.\n"
+                    ".TP\n.B WEIR_SERVER\nThe server that commands on a NAME talk to.\n"
+                    ".TP\n.B WEIR_TOKEN\nThe token that a server asks for, and commands give.\n"
+                    ".TP\n.B NO_COLOR\nTurns colour off.\n");
 }

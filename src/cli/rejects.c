@@ -15,7 +15,7 @@ static int rejects_of_file(struct invocation *invocation, const struct local *lo
     struct error err = {0};
     uint64_t purged = 0;
     if (flag_given(invocation, "replay"))
-        return local_run(local, &(struct job_options){.replay = true});
+        return local_run(invocation, local, &(struct job_options){.replay = true});
     if (!flag_given(invocation, "purge"))
         return admin_rejects(local->plan, 0, print_reject, NULL, &err) ? EXIT_DONE
                                                                        : local_fail(local, &err);

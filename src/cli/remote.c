@@ -33,13 +33,11 @@ static bool refused(struct arena *arena, const struct http_response *response, s
 
 bool remote_send(struct invocation *invocation, const struct http_request *request,
                  struct str *body, struct error *err) {
-    const char *url = flag_text(invocation, "server", getenv("WEIR_SERVER")),
-               *token = flag_text(invocation, "token", getenv("WEIR_TOKEN"));
-    if (!url || !*url) url = SERVER_DEFAULT;
+    const char *url = flag_or_variable(invocation, "server", "WEIR_SERVER", SERVER_DEFAULT);
     if (!strstr(url, "://")) url = arena_printf(&invocation->arena, "http://%s", url);
     struct http_client *client =
         http_client_open(&(struct http_options){.url = url,
-                                                .token = token && *token ? token : NULL,
+                                                .token = flag_token(invocation),
                                                 .ca_file = flag_text(invocation, "ca-file", NULL),
                                                 .timeout_ms = ANSWER_MS},
                          err);

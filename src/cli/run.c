@@ -92,13 +92,13 @@ static void write_metrics(void *argument, struct response *response) {
     arena_release(&arena);
 }
 
-static int run_job(const struct local *local, const struct job_options *options,
-                   const char *metrics_address) {
+int local_run(const struct invocation *invocation, const struct local *local,
+              const struct job_options *options) {
     struct job *job = NULL;
     struct error err = {0};
-    const char *token = getenv("WEIR_TOKEN");
+    const char *metrics_address = flag_text(invocation, "metrics", NULL);
     struct listener_settings settings = {.address = metrics_address,
-                                         .guard.token = token && *token ? token : NULL,
+                                         .guard.token = flag_token(invocation),
                                          .body_bytes_max = KIB,
                                          .environment = &local->plan->environment,
                                          .only_page = write_metrics,
@@ -131,16 +131,12 @@ static int run_job(const struct local *local, const struct job_options *options,
     return progress.error.error_class == ERROR_DEFINITION ? EXIT_USAGE : EXIT_FAILED;
 }
 
-int local_run(const struct local *local, const struct job_options *options) {
-    return run_job(local, options, NULL);
-}
-
 static int run_file(struct invocation *invocation, const struct local *local) {
     struct job_options options = {.drain = flag_given(invocation, "drain")};
     struct error err = {0};
     if (!budget_flags_read(invocation, &options, &err) || !log_flags_apply(invocation, false, &err))
         return cli_fail(&err);
-    return run_job(local, &options, flag_text(invocation, "metrics", NULL));
+    return local_run(invocation, local, &options);
 }
 
 static int run(struct invocation *invocation) {

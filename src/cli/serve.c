@@ -10,21 +10,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-static const char *absolute(struct arena *arena, const char *path) {
-    char *resolved = path_resolve(NULL, path);
-    const char *kept = arena_strdup(arena, resolved);
-    free(resolved);
-    return kept;
-}
-
-static const char *from_environment(const char *name, const char *fallback) {
-    const char *text = getenv(name);
-    return text && *text ? text : fallback;
-}
-
 static bool read_token(struct invocation *invocation, const char **token, struct error *err) {
     const char *path = flag_text(invocation, "token-file", NULL);
-    *token = from_environment("WEIR_TOKEN", NULL);
+    *token = flag_token(invocation);
     if (!path) return true;
     struct buffer text = {0};
     bool ok = io_read_file(path, 4 * KIB, &text, err);
@@ -55,9 +43,8 @@ static bool read_listener(struct invocation *invocation, struct listener_setting
 
 static bool read_environment(struct invocation *invocation, struct environment *environment,
                              struct error *err) {
-    environment->data_dir =
-        absolute(&invocation->arena,
-                 flag_text(invocation, "data-dir", from_environment("WEIR_DATA_DIR", ".weir")));
+    environment->data_dir = cli_absolute(
+        &invocation->arena, flag_or_variable(invocation, "data-dir", "WEIR_DATA_DIR", ".weir"));
     environment->brokers = flag_text(invocation, "brokers", NULL);
     environment->schema_registry = flag_text(invocation, "schema-registry", NULL);
     environment->elasticsearch = flag_text(invocation, "elasticsearch", NULL);
@@ -108,7 +95,7 @@ static int serve(struct invocation *invocation) {
     struct catalog *catalog = listener ? catalog_open(&settings, &err) : NULL;
     bool ok = catalog &&
               (!folder || pipelines_deploy_folder(
-                              catalog, &environment, absolute(&invocation->arena, folder),
+                              catalog, &environment, cli_absolute(&invocation->arena, folder),
                               catalog->cluster ? cluster_node(catalog->cluster) : NULL, &err)) &&
               listener_start(listener, catalog, &err);
     if (ok) {
@@ -170,7 +157,6 @@ static const struct flag flags[] = {
 
 const struct command command_serve = {
     .name = "serve",
-    .operands = "",
     .summary = "Run deployed pipelines, with an HTTP API.",
     .details = "What is deployed runs again after a restart. SIGINT or SIGTERM stops it "
                "gracefully; a second signal stops it at once.",

@@ -136,7 +136,7 @@ void print_failure(const struct error *err, const char *path, struct str text) {
 
 static struct str cell_text(struct arena *arena, const struct doc *cell) {
     struct buffer out = {0};
-    if (doc_is(cell, DOC_TEXT))
+    if (doc_is(cell, DOC_TEXT) || doc_is(cell, DOC_NUMBER))
         add_printable(&out, (struct str){cell->text, cell->size});
     else if (cell)
         add_printable(&out, str_of(doc_json(arena, cell)));
@@ -191,8 +191,7 @@ void print_table(const struct doc *rows, const char *indent) {
         }
     }
     if (count < columns->count)
-        buffer_printf(&out, "%s(%zu more columns; --json shows all)\n", indent,
-                      columns->count - count);
+        buffer_printf(&out, "%s(%zu more columns do not fit)\n", indent, columns->count - count);
     print_and_release(stdout, &out);
     arena_release(&arena);
 }

@@ -228,7 +228,6 @@ const struct command command_topic = {
                         {0}}},
             &(const struct command){
                 .name = "list",
-                .operands = "",
                 .summary = "List the topics.",
                 .run = list,
                 .flags = (const struct flag[]){{.name = "json", .help = "Print JSON."}, {0}}},

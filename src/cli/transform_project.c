@@ -44,9 +44,8 @@ static int init(struct invocation *invocation) {
     const char *language = flag_text(invocation, "language", "c");
     bool is_c = !strcmp(language, "c");
     if (!is_c && strcmp(language, "go") != 0) return unknown_language(language);
-    char *resolved = path_resolve(NULL, invocation->operand_count ? invocation->operands[0] : ".");
-    const char *folder = arena_strdup(arena, resolved);
-    free(resolved);
+    const char *folder =
+        cli_absolute(arena, invocation->operand_count ? invocation->operands[0] : ".");
     const char *name =
         doc_json(arena, doc_new_text(arena, flag_text(invocation, "name", path_name(folder))));
     const char *files[][2] = {
@@ -131,11 +130,11 @@ static int build(struct invocation *invocation) {
 const struct command command_transform_init = {
     .name = "init",
     .operands = "[DIR]",
-    .summary = "Start a project for a transform",
+    .summary = "Start a project for a transform.",
     .flags =
         (const struct flag[]){
-            {.name = "language", .value = "NAME", .help = "c (the default) or go", .letter = 'l'},
-            {.name = "name", .value = "NAME", .help = "By default the folder's"},
+            {.name = "language", .value = "NAME", .help = "c (the default) or go.", .letter = 'l'},
+            {.name = "name", .value = "NAME", .help = "By default the folder's."},
             {0}},
     .run = init,
 };
@@ -143,7 +142,7 @@ const struct command command_transform_init = {
 const struct command command_transform_build = {
     .name = "build",
     .operands = "[ARGUMENT...]",
-    .summary = "Compile the project in this folder to NAME.wasm",
+    .summary = "Compile the project in this folder to NAME.wasm.",
     .details = "Arguments after -- go to the compiler.",
     .run = build,
 };

@@ -40,7 +40,7 @@ static bool open_saved(struct run *run, struct error *err) {
     } else if (err->status == EWOULDBLOCK) {
         error_set(err, ERROR_IRRECOVERABLE,
                   "the pipeline is already running: another process holds \"%s\"", lock);
-        error_hint(err, "Stop that one first, or give this one another name or --data-dir.");
+        error_hint(err, "Stop that one first (on a server, with `weir stop %s`).", run->plan->name);
     }
     free(lock);
     free(state);

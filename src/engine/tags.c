@@ -73,8 +73,15 @@ bool tags_check(struct run *run, struct instance *instance, const struct tag *se
               "destination \"%s\" is at checkpoint %" PRIu64
               ", with a tag that the saved state (at checkpoint %" PRIu64
               ") does not know. The state or the destination was deleted or restored from a "
-              "backup, or another pipeline of this name writes there",
+              "backup, or a pipeline of this name wrote there from another data folder",
               stage->id, tag->checkpoint, run->ledger.checkpoint);
+    if (run->ledger.checkpoint)
+        return error_hint(
+            err, "Put the matching state back, or run `weir reset` to read everything again.");
     return error_hint(err,
-                      "Put the matching state back, or run `weir reset` to read everything again.");
+                      "`weir reset %s` takes the destination over, and reads everything again. To "
+                      "go on from an earlier run instead, give %s that run's data folder as "
+                      "--data-dir (by default, .weir beside the file).",
+                      run->options.watched ? run->plan->name : "FILE",
+                      run->options.watched ? "the server" : "this one");
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "server/router.h"
 #include <ctype.h>
+#include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <unistd.h>
@@ -188,6 +189,13 @@ static bool is_loopback(const struct sockaddr *address) {
     return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
 }
 
+static bool cannot_listen(const char *address, struct error *err) {
+    error_system(err, "cannot listen on %s", address);
+    if (err->status == EADDRINUSE)
+        error_hint(err, "Is a server running already? Or name another port.");
+    return false;
+}
+
 static bool bind_to(struct listener *listener, const struct addrinfo *found, struct str host,
                     struct error *err) {
     const struct listener_settings *settings = &listener->settings;
@@ -208,7 +216,7 @@ static bool bind_to(struct listener *listener, const struct addrinfo *found, str
         listen(listener->socket, SOMAXCONN) ||
         getsockname(listener->socket, (struct sockaddr *)&bound, &size) ||
         getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV))
-        return error_system(err, "cannot listen on %s", settings->address);
+        return cannot_listen(settings->address, err);
     listener->url = xprintf("http%s://%.*s:%s", settings->key_file ? "s" : "", STR_ARG(host), port);
     return true;
 }
