@@ -143,6 +143,17 @@ def test_retention_removes_old_rows(project, cluster):
     assert list(totals(cluster)) == ["new"]
 
 
+def test_a_deleted_destination_is_filled_again(project, cluster):
+    run = define(project, cluster, pivot=pivot(BY_HOST), sync=SYNC)
+    cluster.add(cluster.source, [{"host": host, "at": 0, "n": 1} for host in "ab"])
+    run()
+    cluster.call("DELETE", f"/{cluster.dest}")
+    cluster.add(cluster.source, [{"host": "a", "at": 0, "n": 1}])
+    assert "writing them all again" in run().stderr
+    assert totals(cluster) == {"a": 2, "b": 1}
+    assert "writing them all again" not in run().stderr
+
+
 def test_a_kill_in_mid_checkpoint_resumes_from_its_cursor(project, cluster, spoiler):
     cluster.add(cluster.source, [{"host": f"h{n:03}", "n": n} for n in range(250)])
     run = define(

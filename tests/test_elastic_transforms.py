@@ -356,6 +356,56 @@ def test_a_missing_index_fails_at_once_unless_unattended(elastic):
     wait_for(lambda: totals(elastic) == {"b": 1})
 
 
+def test_a_lost_destination_is_filled_again(elastic):
+    indices = elastic.client.indices
+    elastic.load([event("a"), event("b")])
+    elastic.start(pivot(**SYNC))
+    mappings = indices.get_mapping(index="summary")["summary"]["mappings"]["properties"]
+    indices.delete(index="summary")
+    elastic.load([event("a")])
+    elastic.advance(2)
+    assert totals(elastic) == {"a": 2, "b": 1}
+    assert indices.get_mapping(index="summary")["summary"]["mappings"]["properties"] == mappings
+    assert "writing them all again" in elastic.server.process.stderr
+
+    # With no new document, and an index that someone else has made.
+    indices.delete(index="summary")
+    indices.create(index="summary")
+    elastic.advance(3)
+    assert totals(elastic) == {"a": 2, "b": 1}
+
+    elastic.transform.update_transform(transform_id="t", dest={"index": "other"})
+    elastic.wait(4, "started")
+    assert elastic.rows("other") == elastic.rows()
+
+
+def test_a_destination_lost_after_the_seal_is_filled_again(elastic):
+    elastic.load([event("a"), event("b")])
+    elastic.start(pivot(**SYNC))
+    elastic.transform.stop_transform(transform_id="t", wait_for_completion=True)
+    elastic.load([event("a")])
+    elastic.server.restart(env={"WEIR_FAULT": "seal.after_commit=irrecoverable"})
+    elastic.connect()
+    elastic.transform.start_transform(transform_id="t")
+    elastic.wait(state="failed")
+    elastic.transform.stop_transform(transform_id="t", force=True, wait_for_completion=True)
+    elastic.client.indices.delete(index="summary")
+    elastic.transform.start_transform(transform_id="t")
+    elastic.wait(3, "started")
+    assert totals(elastic) == {"a": 2, "b": 1}
+
+
+def test_a_new_write_index_behind_an_alias_gets_only_changes(elastic):
+    indices = elastic.client.indices
+    elastic.load([event("a"), event("b")])
+    indices.create(index="first", aliases={"summary": {}})
+    elastic.start(pivot(**SYNC))
+    indices.create(index="second", aliases={"summary": {"is_write_index": True}})
+    elastic.load([event("c")])
+    elastic.advance(2)
+    assert list(elastic.by("host", "second")) == ["c"]
+
+
 def test_temporary_failures_are_retried_up_to_the_limit(elastic):
     elastic.load([event("a")])
     elastic.server.restart(env={"WEIR_FAULT": "index.commit:1+=temporary"})

@@ -4,6 +4,8 @@ import ssl
 import subprocess
 import time
 
+import pytest
+
 from support import require_tool
 from support.search_cluster import SpoilingProxy
 
@@ -83,6 +85,23 @@ def test_a_keyed_stream_is_upserted_deleted_and_cleared_by_a_reset(project, sear
     project.write("in.ndjson", [{"host": "z", "n": 1}])
     project.run()
     assert list(search_cluster.documents(search_cluster.dest)) == ["z"]
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_deleted_destination_is_noticed(project, search_cluster, keyed):
+    latest = {"latest": {"by": ["host"], "sort": "n"}}
+    file_into(project, search_cluster.url, search_cluster.dest, [latest] * keyed)
+    project.write("in.ndjson", [{"host": "a", "n": 1}])
+    project.run()
+    search_cluster.call("DELETE", f"/{search_cluster.dest}")
+    project.append("in.ndjson", [{"host": "b", "n": 1}])
+    message = project.run(status=int(keyed)).stderr
+    assert f"[{search_cluster.dest}]" in message and "weir reset" in message
+    if keyed:
+        project.run(status=1)
+        project.weir("reset", "pipeline.yaml", "--yes")
+        project.run()
+    assert len(search_cluster.documents(search_cluster.dest)) == 1 + keyed
 
 
 def test_a_mapping_conflict_fails_at_once_and_loses_nothing(project, search_cluster, spoiler):

@@ -24,7 +24,7 @@ static bool load_known(struct run *run, const struct plan_stage *stage, struct t
 }
 
 bool tags_remember(struct run *run, const struct instance *instance, struct error *err) {
-    if (!instance->tag.token) return true;
+    if (!instance->stage->destination->read_tag) return true;
     char *key = tag_key(instance->stage);
     struct buffer bytes = {0};
     buffer_put_uint(&bytes, instance->tag.checkpoint);
@@ -58,6 +58,12 @@ bool tags_check(struct run *run, struct instance *instance, const struct tag *se
     if (!sealed && starts_anew) {
         run->ledger.checkpoint = MAX(run->ledger.checkpoint, tag->checkpoint);
         return tags_remember(run, instance, err);
+    }
+    if (!tag->token && stage->setup.holds_result) {
+        error_set(err, ERROR_IRRECOVERABLE,
+                  "destination \"%s\" (%s), which held this pipeline's rows, was deleted",
+                  stage->id, stage->setup.target);
+        return error_hint(err, "Restore it, or fill it again from the start with `weir reset`.");
     }
     if (!tag->token) {
         log_warning(run->plan->name,

@@ -62,7 +62,7 @@ static bool add_destination(struct plan *plan, const struct doc *definition, str
         if (!plan_add(plan, ROLE_PROCESSOR, "retention_timer", NULL, NULL, timer, NULL, err))
             return false;
     }
-    return plan_add(plan, ROLE_DESTINATION, "index",
+    return plan_add(plan, ROLE_DESTINATION, "transform_index",
                     doc_new_text(arena, TRANSFORM_DESTINATION_STAGE), NULL, body, NULL, err);
 }
 

@@ -2,7 +2,9 @@
  *
  * The state holds each document's inputs under its group's key, and the groups that each document
  * is in. A checkpoint makes the rows of the changed groups again from those inputs, so updates and
- * deletes are exact for every aggregation. */
+ * deletes are exact for every aggregation. A transform also keeps the uuid of the index that holds
+ * its rows, and makes every row again once its destination no longer includes that index. */
+#include "base/log.h"
 #include "base/map.h"
 #include "record/row.h"
 #include "search/mapping.h"
@@ -11,6 +13,7 @@
 
 #define COMBINATIONS_MAX 65536
 #define GROUPS_PER_PIECE 256
+#define FILLED_KEY STR("started")
 
 struct config {
     const struct doc *pivot;
@@ -46,7 +49,8 @@ struct pivoter {
     struct row_style style;
     struct space *members, *documents;
     struct worker *workers;
-    bool started; /* It has had a checkpoint. */
+    bool started;         /* The transform has had a checkpoint... */
+    struct buffer filled; /* ...into the index with this uuid. */
     pthread_mutex_t
         lock;           /* While workers run, guards `arena`, `changed` and the spaces' contents. */
     struct map changed; /* A group's key, to its packed key values: a struct str. */
@@ -72,8 +76,7 @@ static bool open_pivoter(const void *config, const struct context *context, void
                                 .context = context,
                                 .workers = xcalloc(context->workers, sizeof(struct worker)),
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
-    return space_get(context->state, STR("started"), &pivoter->workers->key, &pivoter->started,
-                     err);
+    return space_get(context->state, FILLED_KEY, &pivoter->filled, &pivoter->started, err);
 }
 
 static void close_pivoter(void *self) {
@@ -86,16 +89,47 @@ static void close_pivoter(void *self) {
         arena_release(&worker->arena);
         free(worker->changes.items);
     }
+    buffer_release(&pivoter->filled);
     map_release(&pivoter->changed);
     arena_release(&pivoter->arena);
     free(pivoter->workers);
     free(pivoter);
 }
 
-/* A transform's first checkpoint is made even over no documents. */
+static bool is_filled(const struct pivoter *pivoter) {
+    return pivoter->started &&
+           transform_has_index(pivoter->context->environment->data_dir, pivoter->config->definition,
+                               buffer_str(&pivoter->filled));
+}
+
+/* A transform fills its destination even with no new documents. */
 static int64_t due(void *self) {
     const struct pivoter *pivoter = self;
-    return pivoter->config->definition && !pivoter->started ? 0 : NEVER;
+    return pivoter->config->definition && !is_filled(pivoter) ? 0 : NEVER;
+}
+
+static void mark_changed(struct pivoter *pivoter, struct str group, struct str packed) {
+    struct map_entry *entry = map_entry(&pivoter->changed, group);
+    if (entry->value) return;
+    struct str *kept = entry->value = ARENA_NEW(&pivoter->arena, struct str);
+    *kept = arena_copy(&pivoter->arena, packed);
+}
+
+static bool refill(struct pivoter *pivoter, const char *name, struct error *err) {
+    log_warning(pivoter->context->pipeline,
+                "[%s] is not the index that held this transform's rows; writing them all again",
+                name);
+    struct scan scan = scan_start(pivoter->documents, STR(""), STR(""));
+    while (scan_next(&scan, err)) {
+        struct cursor entry = cursor_of(scan.value);
+        cursor_uint(&entry); /* See move_document. */
+        cursor_uint(&entry);
+        while (cursor_more(&entry)) {
+            struct str group = cursor_str(&entry);
+            mark_changed(pivoter, group, cursor_str(&entry));
+        }
+    }
+    return scan_end(&scan);
 }
 
 /* Mappings grow with the documents, so each batch compiles against them anew. */
@@ -115,11 +149,14 @@ static bool bind_transform(struct pivoter *pivoter, struct doc *mappings, struct
             arena, mappings,
             doc_get(transform_destination(definition, pivoter->pivot, arena), "mappings"), err);
     if (!indices_find_target(data_dir, name, arena, &view, err)) return false;
-    if ((!view.index || !pivoter->started) &&
-        !(transform_prepare(data_dir, definition, arena, err) &&
-          indices_find_target(data_dir, name, arena, &view, err)))
+    bool filled = is_filled(pivoter);
+    if ((!view.index || !filled) && !(transform_prepare(data_dir, definition, arena, err) &&
+                                      indices_find_target(data_dir, name, arena, &view, err)))
         return false;
     if (view.meta) pivoter->style.destination.mappings = doc_get(view.meta, "mappings");
+    if (pivoter->started && !filled && !refill(pivoter, name, err)) return false;
+    pivoter->filled.size = 0;
+    buffer_add_text(&pivoter->filled, index_uuid(&view));
     if (pivoter->started || !pivoter->config->from_ms) return true;
     if (!indices_resolve(data_dir, transform_source(definition, arena), true, arena, &sources, err))
         return false;
@@ -216,10 +253,7 @@ static void edit_groups(struct pivoter *pivoter, struct edits *edits, const stru
         memcpy(mempcpy(key, group.data, group.size), change->id.data, change->id.size);
         struct edit edit = {{key, group.size + change->id.size}, inputs, edits->list.count};
         LIST_PUSH(edits->list, edit);
-        struct map_entry *entry = change->quiet ? NULL : map_entry(&pivoter->changed, group);
-        if (!entry || entry->value) continue;
-        struct str *kept = entry->value = ARENA_NEW(&pivoter->arena, struct str);
-        *kept = arena_copy(&pivoter->arena, packed);
+        if (!change->quiet) mark_changed(pivoter, group, packed);
     }
 }
 
@@ -382,9 +416,9 @@ static bool load_groups(void *self, struct piece *piece, struct error *err) {
 
 static bool finish(void *self, struct error *err) {
     struct pivoter *pivoter = self;
-    if (pivoter->started) return true;
+    if (!pivoter->config->definition) return true;
     pivoter->started = true;
-    return space_put(pivoter->context->state, STR("started"), STR("1"), err);
+    return space_put(pivoter->context->state, FILLED_KEY, buffer_str(&pivoter->filled), err);
 }
 
 static const struct option_spec pivot_options[] = {

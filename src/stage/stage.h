@@ -50,6 +50,7 @@ struct setup {
     bool ephemeral;       /* An origin that cannot resume: the pipeline keeps no state. */
     bool fixes_start;     /* An origin whose `open` may save where it starts: that is committed. */
     bool per_table;       /* A destination with {table} in its target. */
+    bool holds_result;    /* A destination that the changes to come could not fill again. */
     struct names outputs; /* A processor's named outputs, the first being the default. */
     const char *target;   /* "file:/a/b", "topic:t": what is read or written. Holds no secret. */
 };

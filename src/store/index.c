@@ -1,5 +1,8 @@
-/* index.c: one index's database. Format 1: documents by sequence number, and notes by name. */
+/* index.c: one index's database: documents by sequence number, and notes by name.
+ *
+ * Format 2. Each row carries a checksum. Format 1 had none, and no state knew its tags. */
 #include "store/index.h"
+#include "base/hash.h"
 #include "base/io.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -7,24 +10,33 @@
 #include <pthread.h>
 
 #define READ_BYTES (256 * KIB)
-#define COLUMNS "SELECT sequence, version, id, source FROM documents "
+/* The first column of a query for rows says whether the row is whole. */
+#define DOCUMENTS                                                                                  \
+    "SELECT sum IS checksum(sequence + version, id, source), sequence, version, id, source FROM "  \
+    "documents "
 
 static const struct database_kind kind = {
-    "index", 0x57696478, 1,
+    "index", 0x57696478, 2,
     "CREATE TABLE documents(sequence INTEGER PRIMARY KEY, version INTEGER NOT NULL, id BLOB NOT "
-    "NULL UNIQUE, source BLOB);"
-    "CREATE TABLE notes(name TEXT PRIMARY KEY, value BLOB)"};
+    "NULL UNIQUE, source BLOB, sum INT);"
+    "CREATE TABLE notes(name TEXT PRIMARY KEY, value BLOB, sum INT)"};
+static const char from_format_1[] =
+    "BEGIN IMMEDIATE; ALTER TABLE documents ADD sum INT; ALTER TABLE notes ADD sum INT;"
+    "UPDATE documents SET sum = checksum(sequence + version, id, source);"
+    "DELETE FROM notes WHERE name != 'meta' OR value IS NULL;"
+    "UPDATE notes SET sum = checksum(0, name, value); PRAGMA user_version = 2; COMMIT";
 
 enum statement { LAST, READ, GET, PUT, NOTE, SET_NOTE, CLEAR, STATEMENTS };
 static const char *const statement_texts[] = {
-    "SELECT max(sequence) FROM documents",
-    (COLUMNS "WHERE sequence > ? AND sequence <= ? ORDER BY sequence"),
-    (COLUMNS "WHERE id = ?"),
-    "INSERT OR REPLACE INTO documents VALUES(?, ?, ?, ?)",
-    "SELECT value FROM notes WHERE name = ?",
-    "INSERT OR REPLACE INTO notes VALUES(?, ?)",
-    "UPDATE documents SET sequence = ?1 + rank, version = 0, source = NULL FROM (SELECT id AS "
-    "gone, row_number() OVER () AS rank FROM documents WHERE source NOT NULL) WHERE id = gone",
+    [LAST] = "SELECT max(sequence) FROM documents",
+    [READ] = DOCUMENTS "WHERE sequence > ? AND sequence <= ? ORDER BY sequence",
+    [GET] = DOCUMENTS "WHERE id = ?",
+    [PUT] = "REPLACE INTO documents VALUES(?1, ?2, ?3, ?4, checksum(?1 + ?2, ?3, ?4))",
+    [NOTE] = "SELECT sum IS checksum(0, name, value), value FROM notes WHERE name = ?",
+    [SET_NOTE] = "REPLACE INTO notes VALUES(?1, ?2, checksum(0, ?1, ?2))",
+    [CLEAR] = "UPDATE documents SET sequence = ?1 + rank, version = 0, source = NULL, sum = "
+              "checksum(?1 + rank, id, NULL) FROM (SELECT id AS gone, row_number() OVER () AS rank "
+              "FROM documents WHERE source NOT NULL) WHERE id = gone",
 };
 
 struct index {
@@ -47,6 +59,27 @@ static void index_close(struct index *index) {
     free(index);
 }
 
+/* In SQL: checksum(number, bytes, bytes). */
+static void sql_checksum(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    uint64_t sum = (uint64_t)sqlite3_value_int64(arguments[0]);
+    for (int i = 1; i < count; i++) {
+        const char *bytes = sqlite3_value_blob(arguments[i]);
+        sum = checksum((struct str){bytes, (size_t)sqlite3_value_bytes(arguments[i])}, sum);
+    }
+    sqlite3_result_int64(context, (int64_t)sum);
+}
+
+static bool add_checksums(sqlite3 *db, struct error *err) {
+    if (sqlite3_create_function(db, "checksum", 3, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                                sql_checksum, NULL, NULL) != SQLITE_OK)
+        return database_error(db, err);
+    sqlite3_stmt *query = database_prepare(db, "PRAGMA user_version", err);
+    bool ok = query && (sqlite3_step(query) == SQLITE_ROW || database_error(db, err));
+    bool old = ok && sqlite3_column_int(query, 0) == 1;
+    sqlite3_finalize(query);
+    return old ? database_run(db, from_format_1, err) : ok;
+}
+
 static struct index *open_file(const char *path, const char *name, struct error *err) {
     struct index *index = NEW(struct index);
     index->name = xstrdup(name);
@@ -55,7 +88,8 @@ static struct index *open_file(const char *path, const char *name, struct error 
     bool ok = io_make_folders(folder, err) &&
               (index->db = database_open(path, &kind, DATABASE_CREATE, err)) &&
               database_settle(index->db, false, err) &&
-              database_run(index->db, "PRAGMA cache_size = -16384", err);
+              database_run(index->db, "PRAGMA cache_size = -16384", err) &&
+              add_checksums(index->db, err);
     free(folder);
     for (size_t i = 0; ok && i < STATEMENTS; i++)
         ok = (index->statements[i] = database_prepare(index->db, statement_texts[i], err)) != NULL;
@@ -91,8 +125,20 @@ static sqlite3_stmt *take(struct index *index, enum statement statement) {
     return index->statements[statement];
 }
 
+#define DAMAGED (-1) /* Beside SQLite's results. */
+
+static int step_checked(sqlite3_stmt *statement) {
+    int step = sqlite3_step(statement);
+    return step == SQLITE_ROW && !sqlite3_column_int(statement, 0) ? DAMAGED : step;
+}
+
 static bool give_back(struct index *index, sqlite3_stmt *statement, int step, struct error *err) {
-    bool ok = step == SQLITE_ROW || step == SQLITE_DONE || database_error(index->db, err);
+    bool ok = step == SQLITE_ROW || step == SQLITE_DONE;
+    if (step == DAMAGED)
+        error_set(err, ERROR_IRRECOVERABLE, "\"%s\" is damaged: an entry fails its checksum",
+                  sqlite3_db_filename(index->db, "main"));
+    else if (!ok)
+        database_error(index->db, err);
     sqlite3_reset(statement);
     pthread_mutex_unlock(&index->lock);
     return ok;
@@ -114,9 +160,9 @@ static struct str copy_column(sqlite3_stmt *statement, int column, struct arena 
 static struct stored read_row(const struct index *index, sqlite3_stmt *statement,
                               struct arena *arena) {
     return (struct stored){
-        {str_of(index->name), copy_column(statement, 2, arena), copy_column(statement, 3, arena)},
-        sqlite3_column_int64(statement, 0),
-        sqlite3_column_int64(statement, 1)};
+        {str_of(index->name), copy_column(statement, 3, arena), copy_column(statement, 4, arena)},
+        sqlite3_column_int64(statement, 1),
+        sqlite3_column_int64(statement, 2)};
 }
 
 bool index_read(struct index *index, int64_t after, int64_t until, size_t limit,
@@ -128,7 +174,7 @@ bool index_read(struct index *index, int64_t after, int64_t until, size_t limit,
     *count = 0;
     int step = SQLITE_DONE;
     for (size_t bytes = 0;
-         *count < limit && bytes < READ_BYTES && (step = sqlite3_step(statement)) == SQLITE_ROW;) {
+         *count < limit && bytes < READ_BYTES && (step = step_checked(statement)) == SQLITE_ROW;) {
         struct stored stored = read_row(index, statement, arena);
         ARENA_PUSH(arena, *items, *count, stored);
         bytes += stored.document.source.size + stored.document.id.size;
@@ -140,7 +186,7 @@ bool index_get(struct index *index, struct str id, struct arena *arena, struct s
                struct error *err) {
     sqlite3_stmt *statement = take(index, GET);
     database_bind(statement, 1, id);
-    int step = sqlite3_step(statement);
+    int step = step_checked(statement);
     *out = step == SQLITE_ROW ? read_row(index, statement, arena) : (struct stored){0};
     return give_back(index, statement, step, err);
 }
@@ -149,8 +195,8 @@ bool index_note(struct index *index, const char *name, struct arena *arena, stru
                 struct error *err) {
     sqlite3_stmt *statement = take(index, NOTE);
     sqlite3_bind_text(statement, 1, name, -1, SQLITE_STATIC);
-    int step = sqlite3_step(statement);
-    *value = step == SQLITE_ROW ? copy_column(statement, 0, arena) : (struct str){0};
+    int step = step_checked(statement);
+    *value = step == SQLITE_ROW ? copy_column(statement, 1, arena) : (struct str){0};
     return give_back(index, statement, step, err);
 }
 
@@ -193,11 +239,18 @@ bool index_set_note(struct index *index, const char *name, struct str value, str
 
 bool index_set_meta(struct index *index, const struct doc *meta, struct arena *arena,
                     struct error *err) {
-    return index_set_note(index, "meta", str_of(meta ? doc_json(arena, meta) : NULL), err);
+    return index_set_note(index, "meta", str_of(doc_json(arena, meta)), err);
 }
 
 bool index_clear(struct index *index, struct error *err) {
     sqlite3_bind_int64(index->statements[CLEAR], 1, index->sequence);
     return database_step(index->statements[CLEAR], err) &&
            index_last_sequence(index, &index->sequence, err);
+}
+
+bool index_delete(struct index *index, struct error *err) {
+    return index_begin(index, err) &&
+           index_end(index,
+                     index_clear(index, err) && database_run(index->db, "DELETE FROM notes", err),
+                     err);
 }

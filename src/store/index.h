@@ -13,7 +13,8 @@ struct stored {
     int64_t sequence, version;
 };
 
-/* An index as it was when it was looked up. `meta` is {aliases, mappings, settings}. */
+/* An index as it was when it was looked up. `meta` is {aliases, mappings, settings};
+ * `settings.uuid` tells it from any other that has had its name. */
 struct index_view {
     const char *name;
     struct index *index;
@@ -23,6 +24,9 @@ struct index_views {
     struct index_view *items;
     size_t count;
 };
+static inline const char *index_uuid(const struct index_view *view) {
+    return doc_text(doc_path(view->meta, "settings.uuid"), "");
+}
 
 /* index.c. Without `create`, *out is NULL if the index has no file. */
 MUST_USE bool index_open(const char *data_dir, const char *name, bool create, struct index **out,
@@ -42,6 +46,7 @@ MUST_USE bool index_get(struct index *index, struct str id, struct arena *arena,
 /* Small values kept beside the documents. `value` is null if there is none. */
 MUST_USE bool index_note(struct index *index, const char *name, struct arena *arena,
                          struct str *value, struct error *err);
+MUST_USE bool index_delete(struct index *index, struct error *err); /* With its notes. */
 
 /* A transaction keeps every other thread from the index, so hold one at a time. index_end commits
  * if `ok`, else rolls back, and returns whether all is well. The calls between need one. */
@@ -73,7 +78,6 @@ MUST_USE bool index_create(const char *data_dir, const char *name, const struct 
 /* Merges in such a body. A null alias or setting is removed. */
 MUST_USE bool index_amend(struct index *index, const struct doc *body, struct arena *arena,
                           struct error *err);
-MUST_USE bool index_delete(struct index *index, struct error *err);
 /* NULL `options` removes it. */
 MUST_USE bool index_set_alias(const char *data_dir, struct index *index, const char *alias,
                               const struct doc *options, struct arena *arena, struct error *err);

@@ -72,3 +72,14 @@ bool transform_prepare(const char *data_dir, const struct doc *definition, struc
     }
     return true;
 }
+
+bool transform_has_index(const char *data_dir, const struct doc *definition, struct str uuid) {
+    struct arena arena = {0};
+    struct index_views views;
+    bool found = false;
+    if (indices_resolve(data_dir, doc_text(doc_path(definition, "dest.index"), ""), false, &arena,
+                        &views, &(struct error){0}))
+        for (size_t i = 0; i < views.count; i++) found |= str_is(uuid, index_uuid(&views.items[i]));
+    arena_release(&arena);
+    return found;
+}

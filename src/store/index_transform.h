@@ -12,3 +12,6 @@ MUST_USE bool transform_validate(const char *data_dir, const struct doc *definit
 /* Creates the destination if it is absent, and sets up its aliases. */
 MUST_USE bool transform_prepare(const char *data_dir, const struct doc *definition,
                                 struct arena *arena, struct error *err);
+/* Whether the destination is, or as an alias includes, the index with that uuid. False too if it
+ * cannot be looked up, as transform_prepare will then say why. */
+bool transform_has_index(const char *data_dir, const struct doc *definition, struct str uuid);

@@ -1,10 +1,12 @@
 /* indices.c: indices by name, alias and wildcard; their settings; and the ingest pipelines. */
+#include "base/hash.h"
 #include "base/io.h"
 #include "base/text.h"
 #include "search/mapping.h"
 #include "store/index.h"
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 
 #define NAME_BYTES_MAX 150 /* As a file's name, escapes included. */
@@ -193,6 +195,8 @@ bool index_create(const char *data_dir, const char *name, const struct doc *body
         !indices_resolve(data_dir, name, false, arena, &taken, err))
         return false;
     if (!taken.count) {
+        doc_set_text(arena, doc_get(meta, "settings"), "uuid",
+                     arena_printf(arena, "%016" PRIx64, random_u64()));
         if (!index_open(data_dir, name, true, &index, err) || !index_begin(index, err))
             return false;
         if (!index_end(index,
@@ -217,11 +221,6 @@ bool index_amend(struct index *index, const struct doc *body, struct arena *aren
                          (!meta || (merge_meta(arena, meta, body, err) &&
                                     index_set_meta(index, meta, arena, err))),
                      err);
-}
-
-bool index_delete(struct index *index, struct error *err) {
-    return index_begin(index, err) &&
-           index_end(index, index_clear(index, err) && index_set_meta(index, NULL, NULL, err), err);
 }
 
 bool index_set_alias(const char *data_dir, struct index *index, const char *alias,

@@ -1,6 +1,7 @@
 /* cluster.c: requests, and the cluster's failures as Weir's classes. */
 #include "connector/elasticsearch/cluster.h"
 #include "base/text.h"
+#include "search/field.h"
 
 const struct option_spec cluster_options[] = {
     {OPTION(struct cluster_config, url, OPTION_TEXT), .secret = true, .harmless = true,
@@ -139,19 +140,33 @@ struct doc *cluster_search(struct cluster *cluster, struct arena *arena, const c
     return NULL;
 }
 
-bool cluster_ensure_index(struct cluster *cluster, const char *index, const char *body,
-                          bool *created, struct error *err) {
-    struct arena arena = {0};
-    struct http_request request = {.method = "HEAD", .path = cluster_path(&arena, index, "")};
-    bool ok = http_send(cluster->client, &request, &cluster->response, err);
-    *created = false;
-    if (ok && cluster->response.status == 404) {
-        *created = cluster_call(cluster, &arena, "PUT", request.path, str_of(body), err) != NULL;
-        ok = *created || strstr(err->message, "resource_already_exists_exception");
-    } else if (ok && cluster->response.status != 200) {
-        ok = cluster_error(cluster->response.status, NULL, err);
+struct doc *cluster_ensure_index(struct cluster *cluster, struct arena *arena, const char *index,
+                                 const struct doc *body, struct error *err) {
+    const char *settings = cluster_path(arena, index, "/_settings/index.uuid");
+    struct doc *found = cluster_call(cluster, arena, "GET", settings, STR(""), err);
+    if (found || err->status != 404) return found;
+    if (!cluster_call(cluster, arena, "PUT", cluster_path(arena, index, ""),
+                      str_of(doc_json(arena, body)), err) &&
+        !strstr(err->message, "resource_already_exists_exception"))
+        return NULL;
+    found = cluster_call(cluster, arena, "GET", settings, STR(""), err);
+    if (!found && err->status == 404) err->error_class = ERROR_TEMPORARY; /* Deleted just now. */
+    return found;
+}
+
+bool cluster_follow_index(struct space *state, struct str key, const struct doc *indices,
+                          bool *lost, struct error *err) {
+    struct buffer before = {0}, now = {0};
+    bool ok = space_get(state, key, &before, lost, err);
+    DOC_EACH(index, indices) {
+        const char *uuid = doc_text(doc_path(index, "settings.index.uuid"), index->key);
+        buffer_printf(&now, "%s ", uuid);
+        *lost &= !word_in(uuid, buffer_text(&before));
     }
-    arena_release(&arena);
+    ok = ok && (str_equal(buffer_str(&before), buffer_str(&now)) ||
+                space_put(state, key, buffer_str(&now), err));
+    buffer_release(&before);
+    buffer_release(&now);
     return ok;
 }
 

@@ -35,9 +35,13 @@ struct doc *cluster_search(struct cluster *cluster, struct arena *arena, const c
 bool cluster_error(int status, const struct doc *cause, struct error *err);
 /* "/INDEX" and then `rest`, with the name made safe for a URL. */
 const char *cluster_path(struct arena *arena, const char *index, const char *rest);
-/* Creates the index from `body` unless it exists. */
-MUST_USE bool cluster_ensure_index(struct cluster *cluster, const char *index, const char *body,
-                                   bool *created, struct error *err);
+/* Creates the index from `body` unless it exists. Gives the indices that the name stands for, which
+ * for an alias may be several. NULL on failure. */
+struct doc *cluster_ensure_index(struct cluster *cluster, struct arena *arena, const char *index,
+                                 const struct doc *body, struct error *err);
+/* Keeps those `indices` under `key`. `*lost` says that none is left of the ones kept before. */
+MUST_USE bool cluster_follow_index(struct space *state, struct str key, const struct doc *indices,
+                                   bool *lost, struct error *err);
 
 /* Parses JSON spelt with single quotes, in which %D takes a `const struct doc *`, %S a string and
  * %I an int64_t. */

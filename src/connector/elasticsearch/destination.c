@@ -3,6 +3,7 @@
 #include "stage/destination.h"
 #include "base/fault.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "connector/elasticsearch/cluster.h"
 #include "record/row.h"
@@ -15,6 +16,8 @@ struct config {
     const char *index, *pipeline;
     struct names key;
     bool refresh, keyed;
+    /* What follows when the index was deleted. Mended: upstream sends everything again. */
+    enum { LOSS_MENDED, LOSS_WARNS, LOSS_FAILS } on_loss;
 };
 
 struct destination {
@@ -47,6 +50,9 @@ static bool configure(void *untyped, struct setup *setup, struct error *err) {
         strpbrk(config->index, "\\/*?\"<>| ,#") || !config->index[strspn(config->index, ".")])
         return doc_error(doc_get(setup->body, "index"), err, "that is not the name of one index");
     config->keyed = setup->shape.keyed || config->key.count;
+    config->on_loss = !setup->shape.tracked ? LOSS_MENDED
+                      : setup->shape.keyed  ? LOSS_FAILS
+                                            : LOSS_WARNS;
     setup->ordered = config->keyed;
     setup->target =
         arena_printf(setup->arena, "elasticsearch:%s#%s", config->cluster.shown, config->index);
@@ -147,28 +153,43 @@ static struct doc *call(struct destination *destination, const char *method, con
                         cluster_path(arena, destination->config->index, rest), body, err);
 }
 
-/* A wrong address or credential must show before the seal, while the definition can be mended. */
-static bool finish(void *self, struct spool *spool, struct error *err) {
-    struct destination *destination = self;
-    if (destination->has_index || !spool_frames(spool)) return true;
-    return call(destination, "GET", "/_mapping?filter_path=none", STR(""), err) ||
-           err->status == 404;
-}
-
 static struct doc *made_by(struct destination *destination) {
     return cluster_json(&destination->arena, "{'pipeline':%S,'destination':%S}",
                         destination->context->pipeline, destination->context->id);
 }
 
-static bool ensure_index(struct destination *destination, struct error *err) {
+static const struct doc *ensure_index(struct destination *destination, struct error *err) {
     struct arena *arena = &destination->arena;
-    struct doc *body =
-        cluster_json(arena, "{'mappings':{'_meta':{'weir':%D}}}", made_by(destination));
-    bool created;
-    destination->has_index = destination->has_index ||
-                             cluster_ensure_index(&destination->cluster, destination->config->index,
-                                                  doc_json(arena, body), &created, err);
-    return destination->has_index;
+    arena_reset(arena);
+    const struct doc *indices = cluster_ensure_index(
+        &destination->cluster, arena, destination->config->index,
+        cluster_json(arena, "{'mappings':{'_meta':{'weir':%D}}}", made_by(destination)), err);
+    destination->has_index = indices != NULL;
+    return indices;
+}
+
+/* Before the seal, a wrong address can still be mended, and a lost index costs nothing more. */
+static bool finish(void *self, struct spool *spool, struct error *err) {
+    struct destination *destination = self;
+    const struct config *config = destination->config;
+    if (!spool_frames(spool)) return true;
+    const struct doc *indices = ensure_index(destination, err);
+    bool lost;
+    if (!indices || !cluster_follow_index(destination->context->state, str_of(config->index),
+                                          indices, &lost, err))
+        return false;
+    if (!lost || config->on_loss == LOSS_MENDED) return true;
+    if (config->on_loss == LOSS_WARNS) {
+        log_warning(destination->context->pipeline,
+                    "index [%s] no longer has what earlier checkpoints wrote, and gets only what "
+                    "changes from now on. `weir reset` rebuilds it.",
+                    config->index);
+        return true;
+    }
+    error_set(err, ERROR_IRRECOVERABLE,
+              "index [%s], which held this pipeline's rows, was deleted or replaced",
+              config->index);
+    return error_hint(err, "Fill it again from the start with `weir reset`.");
 }
 
 static bool clear_if_ours(struct destination *destination, struct error *err) {
@@ -211,7 +232,7 @@ static bool send_bulk(struct destination *destination, struct str body, struct e
 static bool deliver(void *self, const struct delivery *delivery, struct error *err) {
     struct destination *destination = self;
     arena_reset(&destination->arena);
-    bool ok = ensure_index(destination, err) &&
+    bool ok = (destination->has_index || ensure_index(destination, err)) &&
               (!delivery->clear || !destination->config->keyed || clear_if_ours(destination, err));
     struct buffer body = {0};
     uint64_t frames = spool_frames(delivery->spool);
@@ -227,16 +248,26 @@ static bool deliver(void *self, const struct delivery *delivery, struct error *e
            (!destination->config->refresh || call(destination, "POST", "/_refresh", STR(""), err));
 }
 
+#define STAGE                                                                                      \
+    .options = options, .config_size = sizeof(struct config), .configure = configure,              \
+    .open = open_destination, .close = close_destination
+
 const struct destination_type destination_elasticsearch = {
     .stage = {.name = "elasticsearch",
               .summary = "Writes documents to Elasticsearch or OpenSearch, by bulk requests.",
               .example = "elasticsearch:\n  url: http://localhost:9200\n  index: hourly\n",
-              .options = options,
-              .config_size = sizeof(struct config),
-              .configure = configure,
-              .open = open_destination,
-              .close = close_destination},
+              STAGE},
     .encode = encode,
     .finish = finish,
+    .deliver = deliver,
+};
+
+/* The origin `cluster_transform` makes the index, and fills it again if it is lost. */
+const struct destination_type destination_cluster_rows = {
+    .stage = {.name = "cluster_rows",
+              .summary = "Writes the rows of a transform to the cluster.",
+              .internal = true,
+              STAGE},
+    .encode = encode,
     .deliver = deliver,
 };

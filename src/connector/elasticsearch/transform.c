@@ -2,7 +2,8 @@
  *
  * The first pass pages through every group. Later ones page through the groups that have new
  * documents, and compute those again over all their history. A checksum of each row is kept, so
- * that only rows which differ are passed on. */
+ * that only rows which differ are passed on. If the index that held the rows is lost, it all
+ * starts again. */
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/map.h"
@@ -131,11 +132,24 @@ static bool add_aliases(struct origin *origin, struct error *err) {
     return true;
 }
 
+static struct space *rows_space(const struct origin *origin) {
+    return space_child(origin->context->state, "rows");
+}
+
+static bool start_again(struct origin *origin, struct error *err) {
+    log_warning(origin->context->pipeline,
+                "[%s] is not the index that held this transform's rows; writing them all again",
+                origin->config->destination);
+    origin->changes.target = NULL;
+    changes_end(&origin->changes);
+    return space_clear(rows_space(origin), err);
+}
+
 /* Here rather than in the destination, as the mappings come from the source. */
 static bool make_destination(struct origin *origin, struct error *err) {
     const struct config *config = origin->config;
     struct arena *arena = &origin->changes.arena;
-    if (origin->has_destination || origin->context->preview) return true;
+    if (origin->context->preview) return true;
     struct doc *body = cluster_json(
         arena,
         "{'settings':{'number_of_shards':1,'auto_expand_replicas':'0-1'},'mappings':{'_meta':{"
@@ -143,10 +157,14 @@ static bool make_destination(struct origin *origin, struct error *err) {
         "'weir':{'pipeline':%S,'destination':'elasticsearch'}},'properties':%D}}",
         origin->context->pipeline, clock_wall_ms(), origin->context->pipeline,
         summary_mappings(&config->summary, origin->types, arena));
-    bool created;
-    origin->has_destination = cluster_ensure_index(&origin->cluster, config->destination,
-                                                   doc_json(arena, body), &created, err) &&
-                              add_aliases(origin, err);
+    const struct doc *indices =
+        cluster_ensure_index(&origin->cluster, arena, config->destination, body, err);
+    bool lost;
+    if (!indices ||
+        !cluster_follow_index(origin->context->state, STR("destination"), indices, &lost, err) ||
+        (lost && !start_again(origin, err)))
+        return false;
+    origin->has_destination = (origin->has_destination && !lost) || add_aliases(origin, err);
     return origin->has_destination;
 }
 
@@ -221,7 +239,7 @@ static const struct doc *search_page(struct origin *origin, const struct doc *fi
 /* A null `row` is a group that has gone. */
 static bool emit_row(struct origin *origin, struct row_builder *builder, struct str id,
                      struct str row, struct error *err) {
-    struct space *rows = space_child(origin->context->state, "rows");
+    struct space *rows = rows_space(origin);
     uint64_t sum = checksum(row, 0);
     struct str digest = {(const char *)&sum, sizeof sum};
     bool found;

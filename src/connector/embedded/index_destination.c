@@ -49,6 +49,7 @@ static bool configure(void *argument, struct setup *setup, struct error *err) {
     if (!config->retention_field != !config->max_age)
         return doc_error(setup->body, err, "`retention_field` and `max_age` go together");
     setup->local = true;
+    setup->holds_result = config->keyed && setup->shape.tracked;
     setup->target = arena_printf(setup->arena, "index:%s", config->index);
     return index_name_check(config->index, err) || doc_place(setup->body, err);
 }
@@ -188,66 +189,149 @@ static bool is_maker(const struct doc *meta, const char *pipeline) {
                    pipeline);
 }
 
-/* One transaction. The tag in it says which frame comes next, so none is applied twice. */
-static bool deliver_piece(struct sink *sink, const struct delivery *delivery,
-                          struct index_writer *writer, bool *done, struct error *err) {
-    const char *name =
-        arena_printf(&writer->arena, "tag/%s/%s", sink->context->pipeline, sink->context->id);
-    struct str tag;
-    if (!index_note(writer->view.index, name, &writer->arena, &tag, err)) return false;
-    struct cursor cursor = cursor_of(tag);
-    bool resumed = cursor_uint(&cursor) == delivery->tag.checkpoint &&
-                   cursor_uint(&cursor) == delivery->tag.token;
-    uint64_t next = resumed ? cursor_uint(&cursor) : 0, frames = spool_frames(delivery->spool);
-    bool ok = resumed || !delivery->clear || !(sink->config->keyed || sink->config->key.count) ||
-              !is_maker(writer->view.meta, sink->context->pipeline) ||
-              index_clear(writer->view.index, err);
-    struct buffer bytes = {0};
-    for (size_t size = 0; ok && next < frames && size < delivery->piece_bytes; size += bytes.size) {
-        bytes.size = 0;
-        ok = spool_read(delivery->spool, next++, &bytes, err) &&
-             apply_frame(sink->config, writer, buffer_str(&bytes), err);
-    }
-    *done = next >= frames;
-    bytes.size = 0;
-    buffer_put_uint(&bytes, delivery->tag.checkpoint);
-    buffer_put_uint(&bytes, delivery->tag.token);
-    buffer_put_uint(&bytes, next);
-    ok = ok && index_set_note(writer->view.index, name, buffer_str(&bytes), err) &&
-         fault_point("index.commit", err);
-    buffer_release(&bytes);
+static const char *tag_name(const struct sink *sink, struct arena *arena) {
+    return arena_printf(arena, "tag/%s/%s", sink->context->pipeline, sink->context->id);
+}
+
+static bool get_tag(const struct sink *sink, struct index *index, struct arena *arena,
+                    struct tag *tag, struct error *err) {
+    struct str note;
+    if (!index_note(index, tag_name(sink, arena), arena, &note, err)) return false;
+    struct cursor cursor = cursor_of(note);
+    tag->checkpoint = cursor_uint(&cursor);
+    tag->token = cursor_uint(&cursor);
+    tag->piece = cursor_uint(&cursor);
+    return true;
+}
+
+static bool set_tag(const struct sink *sink, struct index_writer *writer, struct tag tag,
+                    struct error *err) {
+    struct buffer note = {0};
+    buffer_put_uint(&note, tag.checkpoint);
+    buffer_put_uint(&note, tag.token);
+    buffer_put_uint(&note, tag.piece);
+    bool ok =
+        index_set_note(writer->view.index, tag_name(sink, &writer->arena), buffer_str(&note), err);
+    buffer_release(&note);
     return ok;
 }
 
-static bool deliver(void *self, const struct delivery *delivery, struct error *err) {
-    struct sink *sink = self;
-    const char *data_dir = sink->context->environment->data_dir;
+/* The newest tag, and the index that holds it: an alias's write index may have changed. */
+static bool find_tag(const struct sink *sink, struct tag *newest, struct index **holder,
+                     struct error *err) {
+    struct arena arena = {0};
+    struct index_views views;
+    bool ok = indices_resolve(sink->context->environment->data_dir, sink->config->index, false,
+                              &arena, &views, err);
+    *newest = (struct tag){0};
+    for (size_t i = 0; ok && i < views.count; i++) {
+        struct tag tag;
+        ok = get_tag(sink, views.items[i].index, &arena, &tag, err);
+        if (!ok || tag.checkpoint < newest->checkpoint ||
+            (tag.checkpoint == newest->checkpoint && tag.piece <= newest->piece))
+            continue;
+        *newest = tag;
+        *holder = views.items[i].index;
+    }
+    arena_release(&arena);
+    return ok;
+}
+
+static bool read_tag(void *self, struct tag *tag, struct error *err) {
+    struct index *holder;
+    return find_tag(self, tag, &holder, err);
+}
+
+static bool tag_moved(const struct sink *sink, struct error *err) {
+    return error_set(err, ERROR_TEMPORARY, "index [%s] no longer has this pipeline's tag",
+                     sink->config->index);
+}
+
+/* Applies frames from tag->piece on, and moves the tag past them. */
+static bool apply_piece(const struct sink *sink, const struct delivery *delivery,
+                        struct index_writer *writer, struct tag *tag, struct error *err) {
+    bool clears = delivery->clear && !tag->piece &&
+                  (sink->config->keyed || sink->config->key.count) &&
+                  is_maker(writer->view.meta, sink->context->pipeline);
+    bool ok = !clears || index_clear(writer->view.index, err);
+    uint64_t frames = spool_frames(delivery->spool);
+    struct buffer frame = {0};
+    for (size_t size = 0; ok && tag->piece < frames && size < delivery->piece_bytes;
+         size += frame.size) {
+        frame.size = 0;
+        ok = spool_read(delivery->spool, tag->piece++, &frame, err) &&
+             apply_frame(sink->config, writer, buffer_str(&frame), err);
+    }
+    buffer_release(&frame);
+    if (tag->piece >= frames) tag->piece = PIECE_DONE;
+    return ok && set_tag(sink, writer, *tag, err) && fault_point("index.commit", err);
+}
+
+static bool create_index(const struct sink *sink, struct error *err) {
     struct arena arena = {0};
     struct doc *body = doc_new(&arena, DOC_MAP);
     doc_set_text(&arena, doc_set_map(&arena, doc_set_map(&arena, body, "mappings"), "_meta"),
                  "weir_pipeline", sink->context->pipeline);
-    bool created, ok = index_create(data_dir, sink->config->index, body, &created, &arena, err);
+    bool created, ok = index_create(sink->context->environment->data_dir, sink->config->index, body,
+                                    &created, &arena, err);
     arena_release(&arena);
-    for (bool done = false; ok && !done;) {
-        struct index_writer writer;
-        ok = writer_begin(&writer, data_dir, sink->config->index, err) &&
-             deliver_piece(sink, delivery, &writer, &done, err);
-        ok = writer_end(&writer, ok, err) && fault_point("index.committed", err);
-    }
     return ok;
 }
+
+/* One transaction, which moves the tag from `expected` or does nothing. */
+static bool deliver_piece(const struct sink *sink, const struct delivery *delivery,
+                          struct tag expected, struct tag *tag, struct error *err) {
+    struct tag found;
+    struct index *holder = NULL;
+    if (!find_tag(sink, &found, &holder, err)) return false;
+    if (!tag_equal(found, expected)) return tag_moved(sink, err);
+    if (!holder && !create_index(sink, err)) return false;
+    struct index_writer writer;
+    bool ok =
+        writer_begin(&writer, sink->context->environment->data_dir, sink->config->index, err) &&
+        (holder != writer.view.index || get_tag(sink, holder, &writer.arena, &found, err)) &&
+        (tag_equal(found, expected) || tag_moved(sink, err)) &&
+        apply_piece(sink, delivery, &writer, tag, err);
+    return writer_end(&writer, ok, err) && fault_point("index.committed", err);
+}
+
+static bool deliver(void *self, const struct delivery *delivery, struct error *err) {
+    for (struct tag expected = delivery->expected, tag = delivery->tag; tag.piece != PIECE_DONE;
+         expected = tag)
+        if (!deliver_piece(self, delivery, expected, &tag, err)) return false;
+    return true;
+}
+
+/* A transform fills a lost index again by itself, so it takes the tag as it finds it. */
+static bool deliver_rows(void *self, const struct delivery *delivery, struct error *err) {
+    struct delivery rest = *delivery;
+    if (!read_tag(self, &rest.expected, err)) return false;
+    if (rest.expected.token == rest.tag.token) rest.tag = rest.expected;
+    return deliver(self, &rest, err) || error_prefix(err, "the destination");
+}
+
+#define STAGE                                                                                      \
+    .options = options, .config_size = sizeof(struct config), .configure = configure,              \
+    .open = open_sink, .close = free
 
 const struct destination_type destination_index = {
     .stage = {.name = "index",
               .summary =
                   "Writes an embedded index. A keyed stream is upserted and deleted by its key.",
               .example = "index:\n  index: totals\n",
-              .options = options,
-              .config_size = sizeof(struct config),
-              .configure = configure,
-              .open = open_sink,
-              .close = free},
+              STAGE},
     .encode = encode,
     .finish = finish,
+    .read_tag = read_tag,
     .deliver = deliver,
+};
+
+const struct destination_type destination_transform_index = {
+    .stage = {.name = "transform_index",
+              .summary = "Writes the rows of a transform to an embedded index.",
+              .internal = true,
+              STAGE},
+    .encode = encode,
+    .finish = finish,
+    .deliver = deliver_rows,
 };

@@ -1,7 +1,8 @@
 /* topic.c: embedded topics, as a topic driver. Each is DATA_DIR/topics/NAME/topic.db.
  *
  * Format 1. A partition is a run of segments, each the packed records of part of one write, under
- * the offset that follows its last. Retention drops whole segments, oldest first. */
+ * the offset that follows its last. Retention drops whole segments, oldest first. The token of the
+ * tag that has no owner tells the topic from any other that has had its name. */
 #include "base/hash.h"
 #include "base/io.h"
 #include "connector/topic/driver.h"
@@ -34,6 +35,8 @@ enum query {
     GET_TAG,
     SET_TAG,
     ADD_PARTITION,
+    GET_IDENTITY,
+    SET_IDENTITY,
     QUERY_COUNT
 };
 static const char *const sql[QUERY_COUNT] = {
@@ -54,6 +57,8 @@ static const char *const sql[QUERY_COUNT] = {
     [GET_TAG] = "SELECT checkpoint, token, piece FROM tags WHERE owner = :owner",
     [SET_TAG] = "REPLACE INTO tags(checkpoint, token, piece, owner) VALUES (?1, ?2, ?3, :owner)",
     [ADD_PARTITION] = "INSERT INTO partitions VALUES (?1, 0, 0, 0, ?2, ?3)",
+    [GET_IDENTITY] = "SELECT token FROM tags WHERE owner = ''",
+    [SET_IDENTITY] = "INSERT INTO tags VALUES ('', 0, ?1, 0)",
 };
 
 struct handle {
@@ -123,7 +128,12 @@ static void close_topic(void *self) {
 static bool count_partitions(void *self, unsigned *count, struct error *err) {
     struct handle *handle = self;
     int64_t found = 0;
-    if (io_exists(handle->path) && !ask(handle, COUNT, NULL, 0, &found, err)) return false;
+    int moved = 0; /* SQLite would go on with a file that has lost its name. */
+    sqlite3_file_control(handle->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    if (moved && io_exists(handle->path))
+        return error_set(err, ERROR_TEMPORARY, "the topic \"%s\" was deleted and made again",
+                         handle->topic);
+    if (!moved && !ask(handle, COUNT, NULL, 0, &found, err)) return false;
     return (*count = (unsigned)found) || topic_missing(handle->topic, err);
 }
 
@@ -156,6 +166,11 @@ static void *open_topic(const struct topic_target *target, const struct topic_us
     readers = handle;
     pthread_mutex_unlock(&readers_lock);
     return handle;
+}
+
+static bool identify(void *self, int64_t *identity, struct error *err) {
+    *identity = 0;
+    return ask(self, GET_IDENTITY, NULL, 0, identity, err);
 }
 
 static bool ends(void *self, int32_t partition, int64_t *low, int64_t *high, struct error *err) {
@@ -370,7 +385,8 @@ static bool create(const struct topic_target *target, struct topic_layout layout
                  NUMBERS(i, layout.retention_ms ? layout.retention_ms : RETENTION_DEFAULT_MS,
                          layout.retention_bytes),
                  NULL, err);
-    ok = end(handle, ok, err);
+    ok = end(handle, ok && ask(handle, SET_IDENTITY, NUMBERS((int64_t)random_u64()), NULL, err),
+             err);
     close_topic(handle);
     return ok;
 }
@@ -405,6 +421,7 @@ const struct topic_driver embedded_topic_driver = {
     .open = open_topic,
     .close = close_topic,
     .partitions = count_partitions,
+    .identify = identify,
     .ends = ends,
     .find_time = find_time,
     .peek = peek,

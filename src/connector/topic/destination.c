@@ -32,6 +32,8 @@ struct destination {
 };
 
 static bool configure_topic(void *config, struct setup *setup, struct error *err) {
+    setup->holds_result =
+        setup->shape.keyed && setup->shape.tracked && !setup->environment->brokers;
     return topic_place_configure(config, false, setup, err);
 }
 

@@ -56,6 +56,8 @@ struct topic_driver {
                   struct error *err);
     void (*close)(void *handle);
     bool (*partitions)(void *handle, unsigned *count, struct error *err);
+    /* Optional. A number that differs for a topic that was deleted and made again. */
+    bool (*identify)(void *handle, int64_t *identity, struct error *err);
     bool (*ends)(void *handle, int32_t partition, int64_t *low, int64_t *high, struct error *err);
     /* The first offset whose time is not before `time_ms`; -1 if there is none. */
     bool (*find_time)(void *handle, int32_t partition, int64_t time_ms, int64_t *offset,

@@ -128,6 +128,26 @@ static bool follow_layout(struct origin *origin, struct error *err) {
     return !first || save(origin, err);
 }
 
+/* Offsets mean nothing in another topic of the same name, even where it is long enough. */
+static bool check_identity(struct origin *origin, struct error *err) {
+    if (!origin->driver->identify) return true;
+    const char *topic = origin->config->place.topic;
+    struct space *identities = space_child(origin->context->state, "identities");
+    struct buffer saved = {0}, now = {0};
+    int64_t identity = 0;
+    bool found = false, ok = origin->driver->identify(origin->handle, &identity, err) &&
+                             space_get(identities, str_of(topic), &saved, &found, err);
+    buffer_put_int(&now, identity);
+    if (ok && !found) ok = space_put(identities, str_of(topic), buffer_str(&now), err);
+    if (ok && found && !str_equal(buffer_str(&saved), buffer_str(&now)))
+        ok = error_set(err, ERROR_IRRECOVERABLE,
+                       "the topic \"%s\" was made anew since its offsets were saved", topic) ||
+             error_hint(err, "`weir reset` starts again.");
+    buffer_release(&saved);
+    buffer_release(&now);
+    return ok;
+}
+
 static bool open_origin(const void *settings, const struct context *context, void **self,
                         struct error *err) {
     const struct config *config = settings;
@@ -142,8 +162,8 @@ static bool open_origin(const void *settings, const struct context *context, voi
         &config->place.target,
         &(struct topic_use){.group = context->preview ? NULL : group, .bell = context->bell}, err);
     free(group);
-    return origin->handle && load_offsets(origin, context->state, err) &&
-           follow_layout(origin, err);
+    return origin->handle && check_identity(origin, err) &&
+           load_offsets(origin, context->state, err) && follow_layout(origin, err);
 }
 
 static void close_origin(void *self) {
