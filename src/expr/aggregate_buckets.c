@@ -109,7 +109,8 @@ static void buckets_merge(const struct accumulator *accumulator, void *part,
     for (uint64_t left = cursor_uint(merging->packed); left && !merging->packed->failed; left--) {
         struct value value = value_unpack(merging->packed, merging->arena);
         struct bucket *bucket = bucket_of(accumulator, part, value, &key, merging->arena);
-        bucket->count += cursor_int(merging->packed);
+        if (__builtin_add_overflow(bucket->count, cursor_int(merging->packed), &bucket->count))
+            merging->packed->failed = true;
         if (accumulator->inner)
             tally_merge(accumulator->inner, bucket->state, merging->packed, merging->order,
                         merging->arena);

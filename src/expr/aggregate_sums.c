@@ -80,7 +80,8 @@ static void sum_merge(UNUSED const struct accumulator *accumulator, void *part,
     if (head & SUM_WIDE)
         integers = cursor_int(merging->packed) * ((__int128)1 << 64) + (uint64_t)integers;
     sum->count += head >> SUM_FLAG_BITS;
-    sum->integers += integers;
+    if (__builtin_add_overflow(sum->integers, integers, &sum->integers))
+        merging->packed->failed = true;
     if (!(head & SUM_REALS)) return;
     add_real(sum, cursor_double(merging->packed));
     sum->lost += cursor_double(merging->packed);

@@ -201,6 +201,7 @@ bool row_builder_unpack(struct row_builder *builder, struct cursor *packed) {
     if (cursor_uint(packed)) row_builder_delete(builder);
     unpack_columns(builder, packed, true);
     struct str base = cursor_str(packed);
+    if (base.size && base.data[0] != '{') return false;
     if (base.size) row_builder_set_base(builder, base);
     unpack_columns(builder, packed, false);
     return !packed->failed;

@@ -1,0 +1,26 @@
+# The fuzzers of tests/fuzz: each under libFuzzer, or else all in one test that replays their seeds.
+file(GLOB fuzzers CONFIGURE_DEPENDS tests/fuzz/*.c)
+
+if(WEIR_FUZZ)
+    add_custom_target(fuzzers)
+    foreach(source ${fuzzers})
+        cmake_path(GET source STEM name)
+        add_executable(fuzz_${name} "${source}")
+        target_link_libraries(fuzz_${name} PRIVATE weir_core -fsanitize=fuzzer)
+        add_dependencies(fuzzers fuzz_${name})
+    endforeach()
+    return()
+endif()
+
+set(listed "")
+foreach(source ${fuzzers})
+    cmake_path(GET source STEM name)
+    set_source_files_properties("${source}" PROPERTIES COMPILE_DEFINITIONS
+                                "LLVMFuzzerTestOneInput=fuzz_${name}")
+    string(APPEND listed "FUZZER(${name})")
+endforeach()
+add_executable(fuzz_replay EXCLUDE_FROM_ALL tests/support/fuzz_replay.c ${fuzzers})
+target_compile_definitions(fuzz_replay PRIVATE "FUZZERS=${listed}")
+target_link_libraries(fuzz_replay PRIVATE weir_core)
+add_dependencies(unit_tests fuzz_replay)
+add_test(NAME fuzz_replay COMMAND fuzz_replay WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/tests/fuzz")
