@@ -92,6 +92,17 @@ def test_order_holds_over_many_chunks_and_threads(project):
     assert project.read("a.txt").splitlines() == lines
 
 
+def test_parallel_gives_each_worker_an_instance_and_keeps_order(project):
+    lines = [line for n in range(30_000) for line in (f"line {n} {'x' * 40}", "count")]
+    lines.append("trap")
+    define(project, lines, parallel=True)
+    project.run("--threads", "4")
+    written = project.read("a.txt").splitlines()
+    assert ["count" if line.isdigit() else line for line in written] == lines[:-1]
+    assert max(map(int, written[1::2])) < len(written)  # No instance saw them all.
+    assert [reject["raw"] for reject in project.rejects()] == ["trap"]
+
+
 def test_json_goes_in_and_fields_come_out(project):
     project.write("in.ndjson", [{"to": "ann@example.org", "n": n} for n in (1, 2)])
     project.pipeline(

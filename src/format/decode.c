@@ -101,7 +101,7 @@ static struct chunk *decode_whole_values(struct rows *rows, const struct str *ra
     struct value *values = ARENA_ZEROS(rows->arena, struct value, rows->count);
     for (uint32_t row = 0; row < rows->count; row++) {
         if (!raw[row].data || !rows_check_size(rows, row, raw[row].size)) continue;
-        if (text && !utf8_valid(raw[row]))
+        if (text && !rows->decoder->scanners->utf8_valid(raw[row]))
             rows_reject(rows, row, "the value is not valid UTF-8; `format: bytes` takes any value");
         else
             values[row] = value_view(text ? VALUE_TEXT : VALUE_BYTES, raw[row]);

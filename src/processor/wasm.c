@@ -1,5 +1,5 @@
-/* wasm.c: the `wasm` processor. Chunks reach one instance in input order, so each partition keeps
- * its order, and a module's globals behave as they do in Redpanda. */
+/* wasm.c: the `wasm` processor. Chunks reach one instance in input order, so a module's globals
+ * behave as they do in Redpanda; or, with `parallel`, the instance of whichever worker has them. */
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -17,21 +17,26 @@ struct config {
     struct names outputs;
     int64_t memory, timeout;
     int format;
-    bool keep_logs;
+    bool parallel, keep_logs;
     struct buffer bytes;
     struct names variables;
 };
 
-/* The stage is ordered, so one thread at a time is in here. */
+/* An instance and what goes with it. One thread at a time. */
+struct lane {
+    struct wasm_settings settings;
+    struct wasm_host *host; /* NULL until it is first needed. */
+    struct module_output *output;
+    struct decoder *decoder;
+    int64_t used_ms;
+};
+
 struct runner {
     const struct config *config;
     const struct context *context;
-    struct wasm_settings settings;
-    struct wasm_host *host;
-    struct module_output *output;
-    struct decoder *decoder;
     char *cache_folder;
-    int64_t used_ms;
+    struct lane *lanes;
+    unsigned lane_count;
 };
 
 static bool check_outputs(struct config *config, struct setup *setup, struct error *err) {
@@ -81,7 +86,8 @@ static bool configure(void *argument, struct setup *setup, struct error *err) {
     }
     list_variables(config, setup->arena);
     setup->outputs = config->outputs;
-    setup->ordered = setup->expands = true;
+    setup->ordered = !config->parallel;
+    setup->expands = true;
     return true;
 }
 
@@ -93,17 +99,12 @@ static void name_needs(const void *config UNUSED, struct arena *arena UNUSED, st
     *needs = (struct needs){.verbatim = true};
 }
 
-static bool open_runner(const void *argument, const struct context *context, void **self,
-                        struct error *err) {
-    const struct config *config = argument;
+static bool open_lane(const struct runner *runner, struct lane *lane, struct error *err) {
+    const struct config *config = runner->config;
+    const struct context *context = runner->context;
     const struct environment *environment = context->environment;
-    struct runner *runner = *self = NEW(struct runner);
-    *runner = (struct runner){.config = config, .context = context, .used_ms = clock_steady_ms()};
-    runner->decoder = decoder_new(NULL, context->needs);
-    runner->output = module_output_open(
-        context->pipeline, config->keep_logs && !context->preview ? environment->data_dir : NULL);
-    if (!context->preview) runner->cache_folder = xprintf("%s/cache", environment->data_dir);
-    runner->settings = (struct wasm_settings){
+    lane->used_ms = clock_steady_ms();
+    lane->settings = (struct wasm_settings){
         .name = context->pipeline,
         .module = buffer_str(&config->bytes),
         .variables = config->variables,
@@ -115,18 +116,38 @@ static bool open_runner(const void *argument, const struct context *context, voi
             config->schema_registry ? config->schema_registry : environment->schema_registry,
         .aborted = context->aborted,
         .log = module_output_add,
-        .argument = runner->output,
+        .argument = lane->output,
     };
-    runner->host = wasm_host_open(&runner->settings, err);
-    module_output_flush(runner->output);
-    return runner->host != NULL;
+    lane->host = wasm_host_open(&lane->settings, err);
+    module_output_flush(lane->output);
+    return lane->host != NULL;
+}
+
+static bool open_runner(const void *argument, const struct context *context, void **self,
+                        struct error *err) {
+    const struct config *config = argument;
+    const char *data_dir = context->preview ? NULL : context->environment->data_dir;
+    struct runner *runner = *self = NEW(struct runner);
+    *runner = (struct runner){.config = config,
+                              .context = context,
+                              .cache_folder = data_dir ? xprintf("%s/cache", data_dir) : NULL,
+                              .lane_count = config->parallel ? context->workers : 1};
+    runner->lanes = xcalloc(runner->lane_count, sizeof *runner->lanes);
+    for (struct lane *lane = runner->lanes; lane < runner->lanes + runner->lane_count; lane++) {
+        lane->decoder = decoder_new(NULL, context->needs);
+        lane->output = module_output_open(context->pipeline, config->keep_logs ? data_dir : NULL);
+    }
+    return open_lane(runner, runner->lanes, err);
 }
 
 static void close_runner(void *self) {
     struct runner *runner = self;
-    wasm_host_close(runner->host);
-    module_output_close(runner->output);
-    decoder_free(runner->decoder);
+    for (struct lane *lane = runner->lanes; lane < runner->lanes + runner->lane_count; lane++) {
+        wasm_host_close(lane->host);
+        module_output_close(lane->output);
+        decoder_free(lane->decoder);
+    }
+    free(runner->lanes);
     free(runner->cache_folder);
     free(runner);
 }
@@ -157,8 +178,9 @@ static enum format format_of(const struct runner *runner, const struct chunk *in
                                                   : FORMAT_JSON;
 }
 
-static void emit_output(struct runner *runner, struct piece *piece, const struct chunk *input,
-                        const struct wasm_batch *batch, unsigned output) {
+static void emit_output(const struct runner *runner, struct decoder *decoder, struct piece *piece,
+                        const struct chunk *input, const struct wasm_batch *batch,
+                        unsigned output) {
     uint32_t total = 0, count = 0;
     for (size_t i = 0; i < batch->written.count; i++)
         total += batch->written.items[i].output == output;
@@ -188,7 +210,7 @@ static void emit_output(struct runner *runner, struct piece *piece, const struct
         source->topic = input->source->topic;
     }
     struct decoded decoded;
-    decode_values(runner->decoder, format_of(runner, input), count, piece->arena, source, &decoded);
+    decode_values(decoder, format_of(runner, input), count, piece->arena, source, &decoded);
     for (uint32_t i = 0; i < decoded.bad_count; i++)
         piece_reject(piece, input, rows[decoded.bad[i].row],
                      "the module wrote a value that cannot be read: %s", decoded.bad[i].reason);
@@ -197,25 +219,29 @@ static void emit_output(struct runner *runner, struct piece *piece, const struct
 
 static bool process(void *self, struct piece *piece, unsigned input UNUSED, struct chunk *chunk,
                     struct error *err) {
-    struct runner *runner = self;
+    const struct runner *runner = self;
+    struct lane *lane = &runner->lanes[piece->worker % runner->lane_count];
+    if (!lane->host && !open_lane(runner, lane, err)) return false;
     struct wasm_batch batch = {
         .arena = piece->arena, .records = records_of(runner, chunk), .count = chunk->count};
-    bool ok = wasm_host_run(runner->host, &batch, err);
-    module_output_flush(runner->output);
-    runner->used_ms = clock_steady_ms();
+    bool ok = wasm_host_run(lane->host, &batch, err);
+    module_output_flush(lane->output);
+    lane->used_ms = clock_steady_ms();
     for (size_t i = 0; ok && i < batch.failures.count; i++)
         piece_reject(piece, chunk, batch.failures.items[i].row, "the module failed: %s",
                      batch.failures.items[i].reason);
     for (unsigned i = 0; ok && i < runner->config->outputs.count; i++)
-        emit_output(runner, piece, chunk, &batch, i);
+        emit_output(runner, lane->decoder, piece, chunk, &batch, i);
     free(batch.written.items);
     free(batch.failures.items);
     return ok;
 }
 
 static void idle(void *self) {
-    struct runner *runner = self;
-    if (clock_steady_ms() - runner->used_ms > REST_AFTER_MS) wasm_host_rest(runner->host);
+    const struct runner *runner = self;
+    for (const struct lane *lane = runner->lanes; lane < runner->lanes + runner->lane_count; lane++)
+        if (lane->host && clock_steady_ms() - lane->used_ms > REST_AFTER_MS)
+            wasm_host_rest(lane->host);
 }
 
 static const struct option_spec options[] = {
@@ -232,6 +258,9 @@ static const struct option_spec options[] = {
      .max = 4096 * MIB, .harmless = true, .help = "The limit of its memory."},
     {OPTION(struct config, timeout, OPTION_DURATION), .fallback = "3s", .min = 1, .harmless = true,
      .help = "The processor time that it may take to start, and for each record."},
+    {OPTION(struct config, parallel, OPTION_BOOL), .harmless = true,
+     .help = "Give each worker an instance of its own, for a module that keeps nothing from one "
+             "record to the next. The output keeps its order."},
     {OPTION(struct config, format, OPTION_CHOICE), .choices = format_names,
      .help = "How later stages read the values that it writes. By default as its input was read: "
              "text, bytes, or else JSON."},

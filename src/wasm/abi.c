@@ -26,7 +26,7 @@ static size_t payload_size(const struct wasm_record *record) {
            MAX(record->message.headers.size, 1);
 }
 
-static struct str take_bytes(struct cursor *cursor) {
+static inline struct str take_bytes(struct cursor *cursor) {
     int64_t length = cursor_int(cursor);
     if (length < -1) cursor->failed = true;
     return length < 0 ? (struct str){0} : cursor_take(cursor, (size_t)length);
@@ -98,7 +98,7 @@ static int32_t read_next_record(struct wasm_host *host, const union wasmtime_raw
     host->bytes_written = 0;
     host->last_words[0] = '\0';
     host->record_time_ms = record->message.timestamp_ms;
-    atomic_fetch_add_explicit(&host->progress, 1, memory_order_relaxed);
+    atomic_store_explicit(&host->progress, host->next_row, memory_order_relaxed);
     guest_store(host, arguments[0].u32, 0, 1);
     guest_store(host, arguments[1].u32, record->message.timestamp_ms, 8);
     guest_store(host, arguments[2].u32, record->offset, 8);
@@ -110,14 +110,26 @@ static int32_t read_next_record(struct wasm_host *host, const union wasmtime_raw
     return (int32_t)size;
 }
 
+static void keep(struct arena *arena, struct str *bytes) {
+    if (bytes->data) bytes->data = arena_copy(arena, *bytes).data;
+}
+
 static int32_t write_to(struct wasm_host *host, struct str payload, uint32_t output) {
     struct wasm_batch *batch = host->batch;
-    struct wasm_written written = {.row = host->next_row - host->has_read, .output = output};
-    host->bytes_written += payload.size + sizeof written;
+    host->bytes_written += payload.size + sizeof(struct wasm_written);
     if (host->bytes_written > RECORD_OUTPUT_BYTES_MAX)
         return guest_fail(host, "it wrote more than 256 MiB for one record");
-    if (!wasm_payload_parse(arena_copy(batch->arena, payload), &written)) return BAD_BUFFER;
-    LIST_PUSH(batch->written, written);
+    /* Filled in where it stays: reading back what was stored just now would wait for the copy. */
+    LIST_PUSH(batch->written,
+              (struct wasm_written){.row = host->next_row - host->has_read, .output = output});
+    struct wasm_written *written = &batch->written.items[batch->written.count - 1];
+    if (!wasm_payload_parse(payload, written)) {
+        batch->written.count--;
+        return BAD_BUFFER;
+    }
+    keep(batch->arena, &written->key);
+    keep(batch->arena, &written->value);
+    keep(batch->arena, &written->headers);
     return (int32_t)payload.size;
 }
 

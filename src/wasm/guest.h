@@ -22,7 +22,7 @@ struct wasm_host {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     enum turn turn;
-    _Atomic uint64_t progress; /* Rises with each record read. */
+    _Atomic uint32_t progress; /* Changes with each record read. */
     atomic_bool interrupted;
 
     struct wasmtime_context *context;

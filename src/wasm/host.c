@@ -144,14 +144,14 @@ static int64_t guest_cpu_ms(struct wasm_host *host) {
 /* Waits for the turn; false if the instance ended. The limit is on processor time, so that a busy
  * machine fails no record. */
 static bool await_guest(struct wasm_host *host) {
-    uint64_t seen = UINT64_MAX;
+    int64_t seen = -1;
     int64_t since_ms = 0;
     pthread_mutex_lock(&host->lock);
     while (host->turn == TURN_GUEST) {
         struct timespec deadline = clock_deadline(WATCH_EVERY_MS);
         pthread_cond_timedwait(&host->changed, &host->lock, &deadline);
         if (host->turn != TURN_GUEST) break;
-        uint64_t progress = atomic_load_explicit(&host->progress, memory_order_relaxed);
+        uint32_t progress = atomic_load_explicit(&host->progress, memory_order_relaxed);
         int64_t now_ms = guest_cpu_ms(host);
         if (progress != seen) since_ms = now_ms;
         seen = progress;
@@ -228,6 +228,7 @@ bool wasm_host_run(struct wasm_host *host, struct wasm_batch *batch, struct erro
         host->batch = batch;
         host->next_row = host->end_row = row;
         host->has_read = false;
+        atomic_store(&host->progress, row);
         pass_turn(host, TURN_GUEST);
         if (await_guest(host)) return true;
         if (failed_outside(host, err)) return false;
