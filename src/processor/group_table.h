@@ -7,8 +7,8 @@
 /* Empty when zeroed, but for the two sizes. */
 struct group_table {
     size_t key_count, state_size;
-    struct group_slot *slots;
-    size_t count, capacity;
+    struct group_bucket *buckets;
+    size_t count, bucket_count;
     struct slab groups;
     struct arena arena; /* For the states' own use. */
 };
