@@ -88,6 +88,9 @@ def test_a_reject_is_shown_as_text_and_replayed(project, server, page):
     expect(rejects).to_contain_text("<b>bold</b>")
     assert page.locator("main img, main b").count() == 0
     assert page.locator("html").evaluate("root => root.scrollWidth") <= 360
+    for label in ("Stages", "Offsets", "Rejected records"):
+        group = page.get_by_role("group", name=label)
+        assert group.evaluate("group => group.scrollWidth <= group.clientWidth + 1"), label
     deploy(project, amount="try_cast(amount as integer)")
     page.get_by_role("button", name="Replay").click()
     expect(rejects).to_contain_text("None.")
@@ -103,6 +106,25 @@ def test_a_transform_shows_its_module_s_log(server, page):
     page.goto(server.url)
     page.get_by_role("row").filter(has_text="Wasm transform").get_by_role("link").click()
     expect(page.get_by_role("region", name="Module logs")).to_contain_text("careful")
+    expect(page.get_by_role("region", name="Module logs")).to_contain_text("hello \\x1b[1mworld")
+
+
+def test_an_elasticsearch_transform_is_listed_and_started_in_the_dark(server, page):
+    server.post("/logs/_doc", {"host": "a"})
+    pivot = {
+        "group_by": {"host": {"terms": {"field": "host.keyword"}}},
+        "aggs": {"hits": {"value_count": {"field": "host.keyword"}}},
+    }
+    definition = {"source": {"index": "logs"}, "dest": {"index": "hosts"}, "pivot": pivot}
+    server.put("/_transform/hosts", definition)
+    page.emulate_media(color_scheme="dark")
+    page.goto(server.url)
+    page.get_by_role("row").filter(has_text="Elasticsearch transform").get_by_role("link").click()
+    page.get_by_role("button", name="Start").click()
+    server.process.wait_for(lambda: server.get("/hosts/_count", status=None).json().get("count"))
+    expect(page.locator("body")).to_have_css("background-color", "rgb(16, 23, 27)")
+    page.get_by_role("link", name="All pipelines").click()
+    expect(page.get_by_role("heading", name="Pipelines")).to_be_visible()
 
 
 def test_sign_in(project, page):

@@ -4,11 +4,13 @@ import { html, patch } from "./view.js";
 
 const REFRESH_MS = 1000;
 const SAMPLES_KEPT = 300;
-const RATE_SAMPLES = 5;
+const RATE_SPAN_MS = 5500;
 const ROWS_SHOWN = 100;
+const CARD_EDGES_PX = 33;
 
 const page = document.getElementById("page");
 const notice = document.getElementById("notice");
+const toList = document.getElementById("to-list");
 const signOut = document.getElementById("sign-out");
 const history = new Map();
 let turn = 0; // Only the newest refresh may draw.
@@ -51,7 +53,7 @@ async function askLogs(path) {
 function sample(status) {
   const samples = history.get(status.name) ?? [];
   const now = { time: Date.now(), records: status.records_in, lag: status.lag };
-  const then = samples.at(-RATE_SAMPLES) ?? samples[0];
+  const then = samples.find((one) => now.time - one.time < RATE_SPAN_MS) ?? samples.at(-1);
   if (then && now.time > then.time)
     now.rate = (1000 * Math.max(0, now.records - then.records)) / (now.time - then.time);
   history.set(status.name, [...samples.slice(1 - SAMPLES_KEPT), now]);
@@ -73,7 +75,8 @@ async function build() {
     status.rejects ? askLines(`${path}/rejects?from=${from}&limit=${ROWS_SHOWN}`) : [],
     status.kind === "transform" ? askLogs(path) : null,
   ]);
-  return pipelinePage({ status, rejects, logs }, history.get(status.name), busy);
+  const room = page.clientWidth - CARD_EDGES_PX;
+  return pipelinePage({ status, rejects, logs }, history.get(status.name), { busy, room });
 }
 
 async function refresh() {
@@ -91,11 +94,12 @@ async function refresh() {
     content = signInPage(sessionStorage.getItem("token") !== null);
     sessionStorage.removeItem("token");
   } else if (failure?.status === 404) {
-    content = missingPage(decodeURIComponent(chosenPath().slice(1)));
+    content = missingPage(failure.message);
   }
   const trouble = content ? "" : failure.status ? failure.message : "The server cannot be reached. Trying again.";
   if (notice.textContent !== (trouble || actionFailure)) notice.textContent = trouble || actionFailure;
   notice.hidden = !notice.textContent;
+  toList.hidden = locked || !chosenPath();
   signOut.hidden = sessionStorage.getItem("token") === null;
   if (content) patch(page, html("main", {}, content));
   document.title = `${page.querySelector("h1")?.textContent ?? "Console"} · Weir`;

@@ -34,7 +34,12 @@ export function patch(old, fresh) {
 export const count = (number) =>
   number == null ? "–" : number.toLocaleString("en", { maximumFractionDigits: number < 10 ? 1 : 0 });
 
-export const clock = (time) => (time ? new Date(time).toLocaleTimeString("en-GB") : "–");
+// With the date, unless that is today's.
+export function clock(time) {
+  if (!time) return "–";
+  const [then, day] = [new Date(time), (date) => date.toLocaleDateString("sv")];
+  return `${day(then) === day(new Date()) ? "" : `${day(then)} `}${then.toLocaleTimeString("en-GB")}`;
+}
 
 export function lag(status, amount = status.lag) {
   const lagging = status.origins.filter((origin) => origin.lag != null);
@@ -45,15 +50,24 @@ export function lag(status, amount = status.lag) {
 
 export const badge = (state) => html("span", { class: `state ${state}` }, state);
 
-export const code = (value) =>
-  html("code", {}, typeof value === "string" ? value : JSON.stringify(value ?? null));
+// Control characters have no glyph, so they are spelt out.
+const visible = (text) =>
+  text.replace(/[\0-\x08\x0b-\x1f\x7f]/g, (one) => `\\x${one.charCodeAt(0).toString(16).padStart(2, "0")}`);
 
-// A heading that starts with # is that of a column of numbers.
+export const code = (value) =>
+  html("code", {}, visible(typeof value === "string" ? value : JSON.stringify(value ?? null)));
+
+export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? code(part) : part));
+
+// A heading that starts with # is that of numbers, and with * that of text which may be long.
 export function table(label, headings, rows, whenEmpty) {
   if (!rows.length) return html("p", { class: "faint" }, whenEmpty);
-  const style = (index) => (headings[index].startsWith("#") ? { class: "number" } : {});
-  const head = headings.map((text, i) => html("th", style(i), text.replace("#", "")));
-  const body = rows.map((row) => html("tr", {}, row.map((cell, i) => html("td", style(i), cell))));
+  const columns = headings.map((text) => ({
+    class: { "#": "number", "*": "long" }[text[0]] ?? "short",
+    "data-heading": text.replace(/^[#*]/, ""),
+  }));
+  const head = columns.map((column) => html("th", column, column["data-heading"]));
+  const body = rows.map((row) => html("tr", {}, row.map((cell, i) => html("td", columns[i], cell))));
   return scroller(label, html("table", {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, body)));
 }
 
