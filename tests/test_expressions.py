@@ -75,9 +75,16 @@ SPELLINGS = [
     "2026-03-01T14:00:00Z", "2026-03-01 14:00", "2026-03-01t15:00:00+01", "2026/3/1 2:00:00 PM",
     "2026-03-01 09:00:00.000 -0500", "20260301T140000Z", "01/Mar/2026:15:00:00 +0100",
     "Sun, 01 Mar 2026 14:00:00 GMT", "March 1st, 2026 14:00", "2026-03-01 14:00:00,0 UTC",
-    "1772373600000",
+    "1772373600000", "Sun Mar  1 14:00:00 2026", "Sun Mar 01 15:00:00 +0100 2026",
+    "Sun Mar  1 02:00:00 PM UTC 2026", "Mar 1, 2026, 2:00:00\u202fPM", "March 1, 2026 at 2:00 p.m.",
+    "Sun Mar 01 2026 15:00:00 GMT+0100 (Central European Standard Time)", "2026年3月1日 14:00",
+    "2026-03-01T15:00+01:00[Europe/Paris]", "2026-03-01 15:00:00 +0100 CET", "2026.03.01 14:00",
+    "01-MAR-2026 14:00", "1. March 2026 14:00", " 2026-03-01 14:00:00.000000000Z ",
+    "2026-03-01 14:00:00 +0000 UTC",
 ]  # fmt: skip
 NOT_TIMES = ["01/03/2026", "13/03/2026", "2026-02-29T00:00:00Z", "2026-03-01T24:00:00.000Z", "soon"]
+NOT_TIMES += ["01-03-26", "1 Mar 26", "Mar  1 14:00:00", "2026-03-01 14:00 CST"]
+NOT_TIMES += ["2026-03-01 14:00 UTC CST", "2026-03-01 02:00 +01 PM", "2026-03-01T14:00[Asia/Tokyo]"]
 
 
 def computed(project, records, expressions, *flags):
@@ -99,6 +106,47 @@ def test_spellings_of_a_time(project):
     rows = computed(project, [{"t": t} for t in SPELLINGS + NOT_TIMES], {"t": "t::timestamp"})
     assert rows == [{"t": "2026-03-01T14:00:00.000Z"}] * len(SPELLINGS)
     assert [json.loads(reject["raw"])["t"] for reject in project.rejects()] == NOT_TIMES
+
+
+@pytest.mark.parametrize(
+    ("test", "good", "bad", "reason"),
+    [
+        (
+            "v >= '2026-03-01'",
+            "1 Mar 2026",
+            ["01/03/2026", "1 März 2026", "2026-02-30"],
+            "strptime",
+        ),
+        ("v = '2026-03-01'", "2026/3/1", ["1.3.2026", "03-01-26"], "strptime"),
+        ("v in ('2026-03-01', '2026-03-02')", "2026/3/1", ["01/03/2026"], "strptime"),
+        ("v between '2026-01-01' and '2027-01-01'", "2026/3/1", ["01/03/2026"], "strptime"),
+        ("10 < v", "11", ["$5", "(5)", "5-", "1,5", "5 %", "\u22125"], "not a number"),
+    ],
+)
+def test_a_comparison_does_not_pass_over_a_spelling_in_silence(project, test, good, bad, reason):
+    values = [good, *bad, "word", None]
+    rows = computed(project, [{"v": v} for v in values], {"v": "v", "holds": test})
+    assert [row["v"] for row in rows] == [good, "word", None]
+    assert rows[0]["holds"] is True and rows[2]["holds"] is None
+    assert [reason in reject["reason"] for reject in project.rejects()] == [True] * len(bad)
+
+
+@pytest.mark.parametrize("number", [46082, 20260301, 1772323200])
+def test_a_number_that_is_no_count_of_milliseconds_gets_advice_that_works(project, number):
+    project.write("in.jsonl", [{"x": number}] * 3)
+
+    def run(expression):
+        project.pipeline(
+            origins=[{"file": {"path": "in.jsonl", "track_offsets": False}}],
+            processors=[{"select": {"day": f"date({expression})"}}],
+            destinations=[{"stdout": {}}],
+        )
+        return project.run()
+
+    (warning,) = [line for line in run("x").stderr.splitlines() if "1970" in line]
+    mended = run(warning.split(", use ")[1])
+    assert mended.records() == [{"day": "2026-03-01"}] * 3
+    assert "1970" not in mended.stderr
 
 
 def test_a_failure_rejects_its_record_alone(project):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import resource
 import subprocess
 import unicodedata
@@ -86,6 +87,10 @@ def csv_forms():
         "upper case": table(header=[name.upper() for name in HEADER]),
         "spaces in header": table(header=[f" {name} " for name in HEADER]),
         "decomposed header": table(header=[unicodedata.normalize("NFD", n) for n in HEADER]),
+        "units": table([["", "", "", "EUR", "[date]"], *ROWS]),
+        "true minus sign": table().replace("-0.25", "\u22120.25"),
+        "spaces around numbers": table(number=lambda number: f" {number} "),
+        "spaces after commas": re.sub(r',(?=[^ "])', ", ", table()),
         "header again": first + "\ufeff" + rest,
         "name again": table([[*row, "x"] for row in ROWS], [*HEADER, "city"]),
     }
@@ -261,6 +266,28 @@ def test_no_record_is_taken_for_a_title(project):
     files = {"a.csv": "a,b,,\nw,x,y,z\n", "b.csv": "a,b\n1,2,3\n4,5,6\n7,8\n"}
     assert len(read(project, files)) == 2
     assert len(project.rejects()) == 2
+
+
+@pytest.mark.parametrize("options", [{}, {"max_batch_size": 1}], ids=["whole", "one by one"])
+def test_a_total_row_is_never_added_in_unasked(project, options):
+    totals = ["Subtotal,,3", '"TOTAL:","","1,003"', ",Grand Total,1003", "Summe,2,1003"]
+    rows = ["Total,France,1", "total,,2", "Totally,,1000", "Total,,"]
+    files = {"a.csv": "name,place,n\n" + "".join(f"{a}\n{b}\n" for a, b in zip(rows, totals))}
+    numbers = [1, 2, 1000, None]
+    for choice, rejected in [({}, totals), ({"totals": "skip"}, [])]:
+        fresh = project.fresh()
+        assert [
+            r["n"] for r in read(fresh, files, flags=["--drain"], **choice, **options)
+        ] == numbers
+        assert [r["raw"] for r in fresh.rejects() if "`totals`" in r["reason"]] == rejected
+    assert len(read(project, files, flags=["--drain"], totals="keep", **options)) == 8
+
+
+def test_no_record_is_taken_for_a_row_of_units(project):
+    files = {"a.csv": "k,n\nann,kg\nbob,5\n", "b.csv": "k,n\n,NA\nbob,5\n"}
+    files |= {"c.csv": "k,n\n,(5)\nbob,5\n", "d.csv": "k,size\n,m\nbob,l\n"}
+    assert len(read(project, files)) == 8
+    assert len(read(project.fresh(), {"a.csv": "k,n\n,kg\nbob,5\n"}, skip_lines=0)) == 2
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ static bool to_text(struct call *call) {
 
 static bool to_time(struct call *call) {
     return value_to_time(call->args[0], &call->result) ||
-           call_fail_not(call, call->args[0], "a time (strptime reads other spellings)");
+           call_fail_not(call, call->args[0], A_TIME);
 }
 
 static bool to_date(struct call *call) {

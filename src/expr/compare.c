@@ -1,10 +1,12 @@
 /* compare.c: comparisons, BETWEEN, IN and LIKE. */
 #include "base/text.h"
 #include "expr/node.h"
+#include "record/time_scan.h"
 #include "record/unicode.h"
+#include <wchar.h>
 
 /* A comparison's variant is the set of orders for which it holds. */
-enum { LESS = 1, EQUAL = 2, GREATER = 4 };
+enum { UNKNOWN_ORDER = 0, LESS = 1, EQUAL = 2, GREATER = 4 };
 #define ORDER_BIT(a, b) (1 + ((a) >= (b)) + 2 * ((a) > (b)))
 
 static bool is_number(struct value value) {
@@ -37,10 +39,69 @@ bool compare_values(struct arena *arena, struct value a, struct value b, int *or
     return true;
 }
 
-static struct value compare_slowly(struct arena *arena, struct value a, struct value b, int holds) {
-    int order;
-    return compare_values(arena, a, b, &order) ? value_bool(holds & ORDER_BIT(order, 0))
-                                               : NULL_VALUE;
+static bool has_digit(struct str text) {
+    for (size_t i = 0; i < text.size; i++)
+        if (scan_is_digit(text.data[i])) return true;
+    return false;
+}
+
+/* As 01/03/2026 does, whichever of its first two numbers is the day. */
+static bool starts_as_date(struct str text) {
+    struct scan scan = {text.data, text.data + text.size};
+    int number;
+    if (!scan_digits(&scan, 1, 2, &number)) return false;
+    char mark = scan_peek(&scan);
+    return (mark == '/' || mark == '.' || mark == '-') && scan_char(&scan, mark) &&
+           scan_digits(&scan, 1, 2, &number) && scan_char(&scan, mark) &&
+           scan_digits(&scan, 2, 4, &number);
+}
+
+/* Digits with the marks of an amount, as in $5, (5), 5% and 1,234. Digits alone are a code. */
+static bool looks_like_amount(struct str text) {
+    bool marked = false;
+    for (const char *at = text.data, *end = at + text.size; at < end;) {
+        uint32_t character = unicode_next(&at, end);
+        if (character - '0' < 10) continue;
+        if (!wcschr(L" \u00a0\u202f,.'()+-\u2212%$€£¥", (wchar_t)character)) return false;
+        marked = true;
+    }
+    return marked && has_digit(text) && !time_parse(text, &(int64_t){0});
+}
+
+/* Text sorts after every number and time. So one of those in a spelling that was not read would
+ * pass or fail any such test, whatever it says. Gives what the text should have been, or NULL. */
+static const char *misread_as(struct value text, struct value other, bool ordering) {
+    if (text.type != VALUE_TEXT) return NULL;
+    if (other.type == VALUE_TIME)
+        return (ordering ? has_digit : starts_as_date)(value_str(text)) ? A_TIME : NULL;
+    return ordering && is_number(other) && looks_like_amount(value_str(text)) ? "a number" : NULL;
+}
+
+/* *order is LESS, EQUAL, GREATER or UNKNOWN_ORDER. `ordering` says that more than equality counts.
+ */
+static bool compare_in_call(struct call *call, struct value a, struct value b, bool ordering,
+                            int *order) {
+    if (a.type != b.type) {
+        a = adapt(a, b);
+        b = adapt(b, a);
+        const char *wanted = misread_as(a, b, ordering);
+        if (wanted) return call_fail_not(call, a, wanted);
+        if ((wanted = misread_as(b, a, ordering))) return call_fail_not(call, b, wanted);
+    }
+    int sign;
+    *order = compare_values(call->arena, a, b, &sign) ? ORDER_BIT(sign, 0) : UNKNOWN_ORDER;
+    return true;
+}
+
+static struct value compare_slowly(const struct expr *node, const struct scope *scope, uint32_t row,
+                                   struct value a, struct value b) {
+    if (!scope_has(scope, row)) return NULL_VALUE;
+    struct call call; /* Only what a failure needs. */
+    call.arena = scope->chunk->arena;
+    int holds = node->function->variant, order = UNKNOWN_ORDER;
+    if (!compare_in_call(&call, a, b, holds != EQUAL && holds != (LESS | GREATER), &order))
+        node_fail(node, scope, row, call.failure);
+    return order ? value_bool(holds & order) : NULL_VALUE;
 }
 
 /* Text that equals only the same bytes, or the same with its accents in the other form. */
@@ -64,7 +125,8 @@ static bool prepare_operands(struct expr *node, struct arena *arena, struct erro
 }
 
 static void compare_with_text(struct value *results, const struct value *values, struct value text,
-                              int holds, const struct scope *scope) {
+                              const struct expr *node, const struct scope *scope) {
+    int holds = node->function->variant;
     bool ascii = unicode_is_ascii(value_str(text));
     for (uint32_t row = 0, count = scope->chunk->count; row < count; row++) {
         struct value value = values[row];
@@ -72,7 +134,7 @@ static void compare_with_text(struct value *results, const struct value *values,
             results[row] =
                 value_bool(str_equal(value_str(value), value_str(text)) == (holds == EQUAL));
         else
-            results[row] = compare_slowly(scope->chunk->arena, value, text, holds);
+            results[row] = compare_slowly(node, scope, row, value, text);
     }
 }
 
@@ -82,7 +144,7 @@ static struct vector eval_compare(const struct expr *node, const struct scope *s
     int holds = node->function->variant;
     if ((holds == EQUAL || holds == (LESS | GREATER)) && left.mask && !right.mask &&
         is_plain_text(*right.values)) {
-        compare_with_text(results, left.values, *right.values, holds, scope);
+        compare_with_text(results, left.values, *right.values, node, scope);
         return vector_of(results);
     }
     for (uint32_t row = 0, count = scope->chunk->count; row < count; row++) {
@@ -92,19 +154,18 @@ static struct vector eval_compare(const struct expr *node, const struct scope *s
         else if (a->type == VALUE_FLOAT && b->type == VALUE_FLOAT)
             results[row] = value_bool(holds & ORDER_BIT(a->real, b->real));
         else
-            results[row] = scope_has(scope, row)
-                               ? compare_slowly(scope->chunk->arena, *a, *b, holds)
-                               : NULL_VALUE;
+            results[row] = compare_slowly(node, scope, row, *a, *b);
     }
     return vector_of(results);
 }
 
 static bool between(struct call *call) {
-    int low, high;
-    bool knows_low = compare_values(call->arena, call->args[0], call->args[1], &low);
-    bool knows_high = compare_values(call->arena, call->args[0], call->args[2], &high);
-    if ((knows_low && low < 0) || (knows_high && high > 0)) return give_bool(call, false);
-    return give(call, knows_low && knows_high ? value_bool(true) : NULL_VALUE);
+    int low = UNKNOWN_ORDER, high = UNKNOWN_ORDER;
+    if (!compare_in_call(call, call->args[0], call->args[1], true, &low) ||
+        !compare_in_call(call, call->args[0], call->args[2], true, &high))
+        return false;
+    if (low == LESS || high == GREATER) return give_bool(call, false);
+    return give(call, low && high ? value_bool(true) : NULL_VALUE);
 }
 
 static bool is_distinct(struct call *call) {
@@ -146,11 +207,10 @@ static bool is_in(struct call *call) {
     }
     bool unknown = false;
     for (size_t i = 1; i < call->count; i++) {
-        int order;
-        if (!compare_values(call->arena, wanted, call->args[i], &order))
-            unknown = true;
-        else if (!order)
-            return give_bool(call, true);
+        int order = UNKNOWN_ORDER;
+        if (!compare_in_call(call, wanted, call->args[i], false, &order)) return false;
+        if (order == EQUAL) return give_bool(call, true);
+        unknown |= order == UNKNOWN_ORDER;
     }
     return give(call, unknown ? NULL_VALUE : value_bool(false));
 }

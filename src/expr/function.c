@@ -201,7 +201,7 @@ static inline bool convert(struct call *call, char kind, struct value value, str
     case 'T':
         return (value_to_time(value, out) &&
                 (out->type != VALUE_TIME || time_in_range(out->integer))) ||
-               call_fail_not(call, value, "a time (strptime reads other spellings)");
+               call_fail_not(call, value, A_TIME);
     case 'l': *out = value; return value.type == VALUE_LIST || call_fail_not(call, value, "a list");
     default: return convert_text(call, kind, value, out);
     }

@@ -318,7 +318,7 @@ static bool from_local(struct call *call) {
         return give_time(call, zone_to_instant(call->zone, call->args[0].integer));
     if (call->args[0].type == VALUE_TEXT && time_parse_in(text_arg(call, 0), call->zone, &time_us))
         return give_time(call, time_us);
-    return call_fail_not(call, call->args[0], "a time (strptime reads other spellings)");
+    return call_fail_not(call, call->args[0], A_TIME);
 }
 
 #define SAMPLE "'2026-03-01T14:05:09.250Z'"

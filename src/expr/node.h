@@ -138,7 +138,8 @@ bool give_time(struct call *call, int64_t time_us);       /* Fails if it is out 
 bool give_built(struct call *call, enum value_type type); /* A copy of call->text. */
 PRINTF(2, 3) bool call_fail(struct call *call, const char *format, ...);
 bool call_fail_not(struct call *call, struct value value,
-                   const char *wanted);              /* "X is not a ..." */
+                   const char *wanted); /* "X is not a ..." */
+#define A_TIME "a time (strptime reads other spellings)"
 bool call_has_room(struct call *call, size_t extra); /* In call->text, by the record limit. */
 static inline struct str text_arg(const struct call *call, size_t index) {
     return value_str(call->args[index]);

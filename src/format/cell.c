@@ -37,8 +37,10 @@ static struct str group_mark_at(struct str rest, char decimal, const char *thous
 struct local_number read_local_number(struct str text, char decimal, const char *thousands) {
     struct local_number number = {0};
     if (text.size >= sizeof number.json) return number;
-    size_t at = 0, size = 0, run = 0, groups = 0;
-    if (text.size && text.data[0] == '-') number.json[size++] = text.data[at++];
+    text = str_trim(text);
+    size_t at = str_starts(text, STR("\u2212")) ? 3 : str_starts(text, STR("-"));
+    size_t size = 0, run = 0, groups = 0;
+    if (at) number.json[size++] = '-';
     for (;; groups++) {
         for (run = 0; at < text.size && text.data[at] >= '0' && text.data[at] <= '9'; run++)
             number.json[size++] = text.data[at++];
@@ -61,6 +63,10 @@ struct local_number read_local_number(struct str text, char decimal, const char 
     size += text.size - at;
     number.valid = size && json_number_length((struct str){number.json, size}) == size;
     return number;
+}
+
+bool is_local_number(struct str text) {
+    return read_local_number(text, '.', NULL).valid || read_local_number(text, ',', NULL).valid;
 }
 
 static const char *ambiguous(const struct cell_rule *rule, struct arena *arena, struct str text) {

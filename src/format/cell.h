@@ -11,7 +11,8 @@ struct local_number {
 };
 /* `thousands` is the one mark allowed between groups, or NULL for any usual one. */
 struct local_number read_local_number(struct str text, char decimal, const char *thousands);
-bool is_null_word(struct str text); /* NA, N/A, NULL or \N. */
+bool is_local_number(struct str text); /* With either mark. */
+bool is_null_word(struct str text);    /* NA, N/A, NULL or \N. */
 
 extern const char *const cell_type_names[]; /* Ends in NULL. */
 bool cell_type_of(const char *name, enum cell_type *type);

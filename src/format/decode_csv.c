@@ -3,6 +3,7 @@
 #include "format/charset.h"
 #include "format/decoder.h"
 #include "format/detect.h"
+#include "format/total_row.h"
 
 /* The good rows so far. */
 struct table {
@@ -82,9 +83,14 @@ static size_t take_record(struct table *table, const struct block *block, size_t
     struct csv_record record = csv_split(rest, table->dialect, &rows->decoder->cells);
     struct str text = {rest.data, record.size};
     bool empty = record.ending <= CSV_NO_LINE_END && !record.count;
-    if (!empty && !is_header(table->dialect, text)) {
+    int totals = rows->decoder->options->totals;
+    bool total = !empty && totals != TOTALS_KEEP && is_total_row(table->dialect, text);
+    if (!empty && !is_header(table->dialect, text) && !(total && totals == TOTALS_SKIP)) {
         rows_add(rows, text, block->offset + at, rows->line_ends);
-        add_record(table, rows->count - 1, text, record);
+        if (total)
+            rows_reject(rows, rows->count - 1, TOTAL_ROW);
+        else
+            add_record(table, rows->count - 1, text, record);
     }
     rows->line_ends += rows->decoder->scanners->count((struct str){rest.data, record.next},
                                                       table->dialect->line_end);
@@ -145,6 +151,7 @@ static bool is_regular(const struct table *table, struct str text, const uint32_
                  (first == '"' && text.data[1] == '"')) &&
         !csv_split(text, dialect, NULL).count)
         return false;
+    if (is_total_row(dialect, text)) return false;
     return LIKELY(text.size - dialect->header.size > 3) || !is_header(dialect, text);
 }
 

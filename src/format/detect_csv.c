@@ -8,6 +8,7 @@
 #include "format/encode.h"
 #include "format/split.h"
 #include "record/time.h"
+#include <ctype.h>
 
 #define FIRST_ROWS 48
 
@@ -44,10 +45,6 @@ static void cut_rows(struct cut *cut, struct str text, struct dialect dialect, c
     while (cut->width && cut->rows[cut->first].width != cut->width) cut->first++;
 }
 
-static bool is_number(struct str cell) {
-    return read_local_number(cell, '.', NULL).valid || read_local_number(cell, ',', NULL).valid;
-}
-
 static bool is_time(struct str cell) {
     return cell.size >= 8 && cell.data[0] >= '0' && cell.data[0] <= '9' &&
            time_parse(cell, &(int64_t){0});
@@ -64,8 +61,8 @@ static struct look look_at(struct cells cells) {
         struct str cell = str_trim(cells.items[i]);
         int64_t year;
         look.filled += cell.size > 0;
-        look.numbers += is_number(cell);
-        look.times += !is_number(cell) && is_time(cell);
+        look.numbers += is_local_number(cell);
+        look.times += !is_local_number(cell) && is_time(cell);
         look.years += str_to_int(cell, &year) && year >= 1800 && year <= 2200;
     }
     return look;
@@ -118,7 +115,7 @@ static bool choose_delimiter(struct cut *best, struct str text, const struct dia
     /* One column. Commas that its header lacks are decimal ones, if all the rows are numbers. */
     bool numbers = best->count > 1;
     for (size_t i = 1; i < best->count; i++)
-        numbers &= is_number((struct str){best->texts[i].data, best->rows[i].size});
+        numbers &= is_local_number((struct str){best->texts[i].data, best->rows[i].size});
     if (numbers && best->width) cut_rows(best, text, *dialect, ';', open);
     best->first = 0;
     best->width = best->count ? best->rows[0].width : 0;
@@ -197,7 +194,8 @@ static enum choice guess_header(const struct cut *cut, size_t row, const struct 
     return CHOICE_AUTO;
 }
 
-/* Whether a space follows each delimiter in the header and the rows after it. */
+/* Whether a space follows each delimiter in the header and the rows after it. Before a quote it
+ * may be left out. */
 static bool is_padded(const struct cut *cut, size_t row, const struct dialect *dialect) {
     cell_list cells = {0};
     size_t with = 0, without = 0;
@@ -205,11 +203,50 @@ static bool is_padded(const struct cut *cut, size_t row, const struct dialect *d
     trial.padded = true;
     for (size_t i = row; i < cut->count; i++) {
         csv_split(cut->texts[i], &trial, &cells);
-        for (size_t j = 1; j < cells.count; j++)
-            if (cells.items[j].size) *(cells.items[j].data[-1] == ' ' ? &with : &without) += 1;
+        for (size_t j = 1; j < cells.count; j++) {
+            struct str cell = cells.items[j];
+            with += cell.size && cell.data[-1] == ' ';
+            without += cell.size && cell.data[-1] != ' ' && cell.data[0] != '"';
+        }
     }
     free(cells.items);
     return with && !without && row + 1 < cut->count && dialect->delimiter != ' ';
+}
+
+static bool is_bracketed(struct str cell) {
+    return (str_starts(cell, STR("[")) && str_ends(cell, STR("]"))) ||
+           (str_starts(cell, STR("(")) && str_ends(cell, STR(")")));
+}
+
+static bool is_unit(struct str cell) {
+    struct str rest =
+        STR("% $ € £ ¥ USD EUR GBP CHF JPY pcs units kg g mg t lb km m cm mm mi ft in "
+            "l ml s ms min h days years °C °F ° K W kW kWh MW MWh V A Hz Pa hPa kPa bar "
+            "mph km/h m/s m2 m² m3 m³ ppm kB MB GB bytes");
+    for (struct str unit; str_split(&rest, ' ', &unit);)
+        if (str_equal(cell, unit)) return true;
+    return is_bracketed(cell) && cell.size <= 16 && !isdigit((uint8_t)cell.data[1]);
+}
+
+/* It comes right after the header, with a known unit above a number, and no word above a word. */
+static bool is_row_of_units(const struct cut *cut, size_t row, const struct dialect *dialect) {
+    if (row + 1 >= cut->count ||
+        cut->texts[row].data != cut->texts[row - 1].data + cut->rows[row - 1].next)
+        return false;
+    struct arena arena = {0};
+    struct cells cells = cells_of(&arena, cut->texts[row], dialect);
+    struct cells below = cells_of(&arena, cut->texts[row + 1], dialect);
+    bool known = false, fits = is_all_words(look_at(cells));
+    for (size_t i = 0; fits && i < cells.count; i++) {
+        struct str cell = str_trim(cells.items[i]);
+        struct str value = i < below.count ? str_trim(below.items[i]) : STR("");
+        if (is_local_number(value))
+            known |= is_unit(cell);
+        else if (!is_time(value))
+            fits = !cell.size || str_is(cell, "-") || is_bracketed(cell);
+    }
+    arena_release(&arena);
+    return known && fits;
 }
 
 /* An empty name becomes `column3`, and a repeated one `name_2`. */
@@ -312,8 +349,10 @@ enum verdict detect_csv(const struct sample *sample, struct str text, struct are
     if (!cut.count) return UNDECIDED;
     if (detect_columns(sample, &cut, row, arena, dialect, err) == REFUSED) return REFUSED;
 
+    bool units =
+        dialect->header.size && !options->skip_lines && is_row_of_units(&cut, row + 1, dialect);
     if (dialect->header.size)
-        text = str_from(cut.texts[row], cut.rows[row].next);
+        text = str_from(cut.texts[row + units], cut.rows[row + units].next);
     else
         row = 0;
     /* A header alone may be half written, or be a title. Nothing is lost by looking again later. */
@@ -322,6 +361,11 @@ enum verdict detect_csv(const struct sample *sample, struct str text, struct are
         log_info(NULL,
                  "\"%s\": passing over %zu title row%s above the header; `skip_lines` sets that",
                  sample->name, row, row == 1 ? "" : "s");
+    if (units)
+        log_info(NULL,
+                 "\"%s\": passing over the row of units below the header; with `skip_lines` set, "
+                 "it is a record",
+                 sample->name);
     dialect->start += (uint64_t)(text.data - start);
     for (; start < text.data; start++) dialect->start_lines += *start == dialect->line_end;
     detect_numbers(dialect, sample, text);

@@ -78,6 +78,7 @@ static const char *first_csv_option(const struct read_options *options) {
     if (options->thousands) return "thousands";
     if (options->nulls) return "nulls";
     if (options->types) return "types";
+    if (options->totals) return "totals";
     return options->columns ? "columns" : NULL;
 }
 

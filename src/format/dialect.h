@@ -6,6 +6,7 @@
 enum format { FORMAT_AUTO, FORMAT_JSON, FORMAT_CSV, FORMAT_TEXT, FORMAT_BYTES };
 enum encoding { ENCODING_AUTO, ENCODING_UTF8, ENCODING_UTF16LE, ENCODING_UTF16BE, ENCODING_1252 };
 enum choice { CHOICE_AUTO, CHOICE_YES, CHOICE_NO };
+enum totals { TOTALS_REJECT, TOTALS_SKIP, TOTALS_KEEP };
 enum cell_type { CELL_AUTO, CELL_TEXT, CELL_INTEGER, CELL_NUMBER, CELL_BOOLEAN, CELL_TIME };
 
 extern const char *const encoding_names[]; /* Ends in NULL. */
@@ -13,7 +14,7 @@ extern const char *const encoding_names[]; /* Ends in NULL. */
 /* Filled from `read_option_table` in stage/formats.h. All zero detects everything. */
 struct read_options {
     int format, encoding, header; /* An enum format, an index of encoding_names, an enum choice. */
-    int normalize;                /* enum choice */
+    int normalize, totals;        /* An enum choice, an enum totals. */
     const char *delimiter, *decimal, *thousands;
     const struct doc *nulls, *types, *columns, *skip_lines;
     int64_t max_record_size;

@@ -107,6 +107,7 @@ INLINE struct value read_plain_cell(const char *at, size_t size, struct cell_rea
                                                          : MISSING_VALUE;
         }
     }
+    if (UNLIKELY(*at == ' ') && reading.numbers && reading.local_forms) return MISSING_VALUE;
     bool null_word =
         size <= 4 && size >= 2 && *at == 'N' && (at[1] == 'A' || at[1] == '/' || at[1] == 'U');
     return LIKELY(!null_word && is_simple_text(at, size)) ? plain_text(at, size) : MISSING_VALUE;

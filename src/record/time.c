@@ -1,10 +1,12 @@
 /* time.c: reading the usual spellings of a time, and writing ours. */
+#include "base/log.h"
 #include "base/text.h"
 #include "record/time_scan.h"
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
-#define SPELLING_MAX 64
+#define SPELLING_MAX 96
 
 bool scan_digits(struct scan *scan, int fewest, int most, int *number) {
     int count = 0, total = 0;
@@ -142,26 +144,52 @@ static bool scan_day(struct scan *scan, int *day) {
     return true;
 }
 
-/* The year comes first, or the month is a word: no other order is certain. */
-static bool scan_date(struct scan *scan, struct civil *civil) {
-    if (scan_digits(scan, 4, 4, &civil->year)) {
-        char mark = scan_peek(scan);
-        if (scan_is_digit(mark)) /* Without the T, eight digits are just a number. */
-            return scan_digits(scan, 2, 2, &civil->month) && scan_digits(scan, 2, 2, &civil->day) &&
-                   scan_peek(scan) == 'T';
-        return (mark == '-' || mark == '/' || mark == '.') && scan_char(scan, mark) &&
-               (scan_digits(scan, 1, 2, &civil->month) || scan_month(scan, &civil->month)) &&
-               scan_char(scan, mark) && scan_digits(scan, 1, 2, &civil->day);
-    }
-    int weekday;
-    if (scan_name(scan, weekday_names, 7, &weekday) && !scan_gap(scan)) return false;
-    bool found = scan_day(scan, &civil->day) ? scan_gap(scan) && scan_month(scan, &civil->month)
-                                             : scan_month(scan, &civil->month) && scan_gap(scan) &&
-                                                   scan_day(scan, &civil->day);
-    return found && scan_gap(scan) && scan_digits(scan, 4, 4, &civil->year);
+static bool scan_year_first(struct scan *scan, struct civil *civil) {
+    char mark = scan_peek(scan);
+    if (scan_is_digit(mark)) /* Without the T, eight digits are just a number. */
+        return scan_digits(scan, 2, 2, &civil->month) && scan_digits(scan, 2, 2, &civil->day) &&
+               scan_peek(scan) == 'T';
+    if (scan_word(scan, STR("年")))
+        return scan_digits(scan, 1, 2, &civil->month) && scan_word(scan, STR("月")) &&
+               scan_digits(scan, 1, 2, &civil->day) && scan_word(scan, STR("日"));
+    return (mark == '-' || mark == '/' || mark == '.') && scan_char(scan, mark) &&
+           (scan_digits(scan, 1, 2, &civil->month) || scan_month(scan, &civil->month)) &&
+           scan_char(scan, mark) && scan_digits(scan, 1, 2, &civil->day);
 }
 
-static bool scan_clock(struct scan *scan, struct civil *civil) {
+static bool scan_day_and_month(struct scan *scan, struct civil *civil) {
+    int weekday;
+    if (scan_name(scan, weekday_names, 7, &weekday) && !scan_gap(scan)) return false;
+    return scan_day(scan, &civil->day)
+               ? scan_gap(scan) && scan_month(scan, &civil->month)
+               : scan_month(scan, &civil->month) && scan_gap(scan) && scan_day(scan, &civil->day);
+}
+
+static bool scan_half_of_day(struct scan *scan, struct civil *civil) {
+    if (!scan_is_letter(scan_peek(scan))) return true;
+    bool afternoon = scan_word(scan, STR("pm")) || scan_word(scan, STR("p.m."));
+    if (!afternoon && !scan_word(scan, STR("am")) && !scan_word(scan, STR("a.m."))) return true;
+    if (civil->hour < 1 || civil->hour > 12) return false;
+    civil->hour = civil->hour % 12 + (afternoon ? 12 : 0);
+    scan_spaces(scan);
+    return true;
+}
+
+/* After an offset, Go, JavaScript and Java each add the zone's name, which says nothing more. */
+static void scan_zone_remark(struct scan *scan) {
+    char close = scan_char(scan, '(') ? ')' : scan_char(scan, '[') ? ']' : 0;
+    const char *found = close ? memchr(scan->at, close, (size_t)(scan->end - scan->at)) : NULL;
+    if (close) {
+        scan->at = found ? found + 1 : scan->at - 1;
+        return;
+    }
+    struct scan name = *scan;
+    while (scan_peek(&name) >= 'A' && scan_peek(&name) <= 'Z') name.at++;
+    if (name.at - scan->at >= 3 && name.at - scan->at <= 5) *scan = name;
+}
+
+/* With its zone, if it has one, and the spaces after it. */
+static bool scan_clock(struct scan *scan, struct civil *civil, struct zone *zone) {
     if (!scan_digits(scan, 1, 2, &civil->hour)) return false;
     bool colons = scan_char(scan, ':');
     if (!scan_digits(scan, 2, 2, &civil->minute)) return false;
@@ -171,13 +199,32 @@ static bool scan_clock(struct scan *scan, struct civil *civil) {
             return false;
     }
     scan_spaces(scan);
-    if (!scan_is_letter(scan_peek(scan))) return true;
-    bool afternoon = scan_word(scan, STR("pm"));
-    if (!afternoon && !scan_word(scan, STR("am"))) return true;
-    if (civil->hour < 1 || civil->hour > 12) return false;
-    civil->hour = civil->hour % 12 + (afternoon ? 12 : 0);
+    if (!scan_half_of_day(scan, civil)) return false;
+    if (scan->at == scan->end || !scan_offset(scan, &zone->offset_s)) return true;
+    zone->rules = NULL;
+    bool numeric = scan_is_digit(scan->at[-1]);
+    scan_spaces(scan);
+    if (numeric || scan_peek(scan) == '[') scan_zone_remark(scan);
     scan_spaces(scan);
     return true;
+}
+
+static bool scan_any_clock(struct scan *scan, struct civil *civil, struct zone *zone) {
+    bool joined = scan_char(scan, 'T') || scan_char(scan, 't') || scan_char(scan, ':') ||
+                  scan_char(scan, ',');
+    bool spaced = scan_spaces(scan);
+    if (spaced && scan_word(scan, STR("at"))) joined = true, scan_spaces(scan);
+    return joined || (spaced && scan->at < scan->end) ? scan_clock(scan, civil, zone) : true;
+}
+
+/* The year comes first, or the month is a word: no other order is certain. */
+static bool scan_time(struct scan *scan, struct civil *civil, struct zone *zone) {
+    if (scan_digits(scan, 4, 4, &civil->year))
+        return scan_year_first(scan, civil) && scan_any_clock(scan, civil, zone);
+    if (!scan_day_and_month(scan, civil) || !scan_gap(scan)) return false;
+    if (scan_digits(scan, 4, 4, &civil->year)) return scan_any_clock(scan, civil, zone);
+    /* C's ctime and the `date` command put the year last. */
+    return scan_clock(scan, civil, zone) && scan_digits(scan, 4, 4, &civil->year);
 }
 
 static __attribute__((noinline)) bool parse_any(struct str text, struct zone zone,
@@ -186,15 +233,7 @@ static __attribute__((noinline)) bool parse_any(struct str text, struct zone zon
     struct scan scan = {text.data, text.data + text.size};
     struct civil civil = {0};
     scan_spaces(&scan);
-    if (!scan_date(&scan, &civil)) return false;
-    bool joined = scan_char(&scan, 'T') || scan_char(&scan, 't') || scan_char(&scan, ':') ||
-                  scan_char(&scan, ',');
-    bool spaced = scan_spaces(&scan);
-    if (joined || (spaced && scan.at < scan.end)) {
-        if (!scan_clock(&scan, &civil)) return false;
-        if (scan.at < scan.end && scan_offset(&scan, &zone.offset_s)) zone.rules = NULL;
-        if (scan_spaces(&scan)) scan_word(&scan, STR("UTC")); /* As Go prints it. */
-    }
+    if (!scan_time(&scan, &civil, &zone)) return false;
     if (scan.at != scan.end || !civil_valid(&civil)) return false;
     int64_t instant = zone_to_instant(zone, civil_to_time(&civil));
     if (!time_in_range(instant)) return false;
@@ -239,6 +278,25 @@ size_t time_format(char *out, int64_t time_us) {
     return (size_t)(at - out);
 }
 
+/* Three other ways to write a time as a number would each land, unnoticed, in early 1970. */
+static void warn_if_not_milliseconds(double number) {
+    static const struct {
+        double least, most;
+        const char *advice;
+    } kinds[] = {
+        {30000, 60000,
+         "If it is a spreadsheet's day number, use to_timestamp((x - 25569) * 86400)"},
+        {19500101, 20991231, "If it is a date, use strptime(x, '%Y%m%d')"},
+        {1e9, 4e9, "If it counts seconds, use to_timestamp(x)"},
+    };
+    static atomic_bool warned[COUNT_OF(kinds)];
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (number >= kinds[i].least && number <= kinds[i].most && !warned[i] &&
+            !atomic_exchange(&warned[i], true))
+            log_warning(NULL, "%.15g was read as a time in milliseconds, which is in 1970. %s",
+                        number, kinds[i].advice);
+}
+
 static bool time_from_epoch_ms(struct value value, struct value *out) {
     struct value number;
     if (!value_to_number(value, &number)) return false;
@@ -248,6 +306,7 @@ static bool time_from_epoch_ms(struct value value, struct value *out) {
     }
     double ms = number.type == VALUE_INT ? (double)number.integer : number.real;
     if (ms < (double)(TIME_MIN_US / 1000) || ms > (double)(TIME_MAX_US / 1000)) return false;
+    if (UNLIKELY(ms < 1e10)) warn_if_not_milliseconds(ms);
     *out = value_time(number.type == VALUE_INT ? number.integer * 1000 : llround(ms * 1000));
     return true;
 }

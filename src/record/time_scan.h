@@ -20,15 +20,18 @@ static inline bool scan_char(struct scan *scan, char wanted) {
     scan->at++;
     return true;
 }
+bool scan_word(struct scan *scan, struct str word); /* Letter case aside. */
+/* With the no-break spaces that browsers, Java and spreadsheets put before AM and PM. */
 static inline bool scan_spaces(struct scan *scan) {
     const char *start = scan->at;
-    while (scan_char(scan, ' ') || scan_char(scan, '\t')) {
+    while (scan_char(scan, ' ') || scan_char(scan, '\t') ||
+           (scan_peek(scan) & 0x80 &&
+            (scan_word(scan, STR("\u00a0")) || scan_word(scan, STR("\u202f"))))) {
     }
     return scan->at > start;
 }
 bool scan_digits(struct scan *scan, int fewest, int most, int *number);
-bool scan_fraction(struct scan *scan, int *micro);  /* Digits past the sixth are dropped. */
-bool scan_word(struct scan *scan, struct str word); /* Letter case aside. */
+bool scan_fraction(struct scan *scan, int *micro); /* Digits past the sixth are dropped. */
 /* One of `names`, whole or by its first three letters. Gives its number from 1. */
 bool scan_name(struct scan *scan, const char *const *names, int count, int *number);
 bool scan_offset(struct scan *scan, int32_t *offset_s); /* Z, UTC, +01, GMT-05:30... */

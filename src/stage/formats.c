@@ -3,6 +3,7 @@
 
 const char *const format_names[] = {"auto", "json", "csv", "text", "bytes", NULL};
 static const char *const choices[] = {"auto", "true", "false", NULL};
+static const char *const totals[] = {"reject", "skip", "keep", NULL};
 
 #define READ(field, option_type) OPTION(struct read_options, field, option_type)
 const struct option_spec read_option_table[] = {
@@ -17,8 +18,11 @@ const struct option_spec read_option_table[] = {
      .help =
          "CSV: whether the first row names the columns. Without one they are `column1` and so on."},
     {READ(columns, OPTION_ANY), .help = "CSV: a list of names, in place of the header's."},
-    {READ(skip_lines, OPTION_ANY),
-     .help = "Lines to pass over at the top. By default, the title rows above a CSV header."},
+    {READ(skip_lines, OPTION_ANY), .help = "Lines to pass over at the top. By default, the title "
+                                           "rows above a CSV header, and a row of units below it."},
+    {READ(totals, OPTION_CHOICE), .choices = totals,
+     .help = "CSV: what becomes of a row with a label such as Total, and else only numbers. By "
+             "default it is a reject."},
     {READ(decimal, OPTION_TEXT),
      .help = "CSV: the decimal mark, \".\" or \",\". By default detected."},
     {READ(thousands, OPTION_TEXT),
