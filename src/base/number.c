@@ -225,6 +225,12 @@ static __attribute__((noinline)) double parse_slowly(const char *at, const char 
 }
 
 static inline const char *add_digits(const char *at, const char *end, uint64_t *digits) {
+    for (uint64_t word; end - at >= 8; at += 8) {
+        memcpy(&word, at, 8);
+        word ^= 0x3030303030303030;
+        if (bytes_above_nine(word)) break;
+        *digits = *digits * 100000000 + eight_digits(word);
+    }
     for (; at < end && (unsigned)(*at - '0') < 10; at++)
         *digits = *digits * 10 + (unsigned)(*at - '0');
     return at;
@@ -243,30 +249,12 @@ static bool parse_exponent(const char *at, const char *end, int64_t *power) {
     return true;
 }
 
-static const double exact[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                               1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                               1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+const double exact_powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                      1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                      1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
-/* 4 to 8 bytes, all digits but for one point, with no branch on where that is. */
-static inline bool parse_short(const char *at, size_t size, double *out) {
-    const uint64_t ones = 0x0101010101010101;
-    uint32_t head, tail;
-    memcpy(&head, at, 4);
-    memcpy(&tail, at + size - 4, 4);
-    uint64_t word = ((uint64_t)(tail ^ 0x30303030) << 32) | (uint64_t)(head ^ 0x30303030)
-                                                                << (64 - 8 * size);
-    uint64_t others = (word | (word + 0x76 * ones)) & 0x80 * ones, unit = others >> 7;
-    if (!others || others & (others - 1) || (word & unit * 0xff) != unit * ('.' ^ '0'))
-        return false;
-    word = (word & (unit - 1)) << 8 | (word & -(others << 1));
-    word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
-    word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
-    *out =
-        (double)(int64_t)(word * (1 + (10000ULL << 32)) >> 32) / exact[__builtin_clzll(others) / 8];
-    return true;
-}
-
-static __attribute__((noinline)) bool parse_long(struct str text, double *out) {
+bool parse_any_double(struct str text, double *out) {
+    if (!text.size) return false;
     bool negative = text.data[0] == '-';
     const char *first = text.data + (negative || text.data[0] == '+'), *end = text.data + text.size;
     uint64_t digits = 0;
@@ -282,20 +270,10 @@ static __attribute__((noinline)) bool parse_long(struct str text, double *out) {
 
     double number;
     if (count <= 19 && digits <= 1ULL << 53 && power >= -22 && power <= 22)
-        number = power < 0 ? (double)digits / exact[-power] : (double)digits * exact[power];
+        number = power < 0 ? (double)digits / exact_powers_of_ten[-power]
+                           : (double)digits * exact_powers_of_ten[power];
     else if (count > 19 || !digits || !scale_exactly(digits, power, &number))
         number = parse_slowly(first, at, power);
     *out = negative ? -number : number;
     return isfinite(number);
-}
-
-bool parse_double(struct str text, double *out) {
-    static const double signs[] = {1, -1};
-    if (!text.size) return false;
-    size_t negative = text.data[0] == '-', size = text.size - negative;
-    double number;
-    if (size - 4 > 4 || !parse_short(text.data + negative, size, &number))
-        return parse_long(text, out);
-    *out = number * signs[negative];
-    return true;
 }

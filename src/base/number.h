@@ -8,5 +8,43 @@
 size_t format_int(char *out, int64_t number);
 /* The shortest text that reads back the same; a whole number keeps `.0`. Must be finite. */
 size_t format_double(char *out, double number);
+
+/* The number that eight bytes from 0 to 9 spell, the first digit in the lowest byte. */
+static inline uint64_t eight_digits(uint64_t word) {
+    word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
+    word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
+    return word * (1 + (10000ULL << 32)) >> 32;
+}
+static inline uint64_t bytes_above_nine(uint64_t word) { /* The top bit of each. */
+    return (word | (word + 0x7676767676767676)) & 0x8080808080808080;
+}
+
+extern const double exact_powers_of_ten[];
+bool parse_any_double(struct str text, double *out);
+
+/* 4 to 8 bytes, all digits but for one point, with no branch on where that is. */
+static inline bool parse_short_decimal(const char *at, size_t size, double *out) {
+    uint32_t head, tail;
+    memcpy(&head, at, 4);
+    memcpy(&tail, at + size - 4, 4);
+    uint64_t word = (uint64_t)(tail ^ 0x30303030) << 32 | (uint64_t)(head ^ 0x30303030)
+                                                              << (64 - 8 * size);
+    uint64_t others = bytes_above_nine(word), unit = others >> 7;
+    if (!others || others & (others - 1) || (word & unit * 0xff) != unit * ('.' ^ '0'))
+        return false;
+    word = (word & (unit - 1)) << 8 | (word & -(others << 1));
+    *out =
+        (double)(int64_t)eight_digits(word) / exact_powers_of_ten[7 - __builtin_ctzll(others) / 8];
+    return true;
+}
+
 /* All of `text` as a decimal number with optional sign, point and exponent; correctly rounded. */
-bool parse_double(struct str text, double *out);
+static inline bool parse_double(struct str text, double *out) {
+    static const double signs[] = {1, -1};
+    size_t negative = text.size && text.data[0] == '-', size = text.size - negative;
+    double number;
+    if (size - 4 > 4 || !parse_short_decimal(text.data + negative, size, &number))
+        return parse_any_double(text, out);
+    *out = number * signs[negative];
+    return true;
+}

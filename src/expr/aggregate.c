@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "expr/aggregate_internal.h"
+#include "record/time_run.h"
 
 static const struct accumulator_type *const types[] = {
     [ACCUMULATE_COUNT] = &count_type,       [ACCUMULATE_SUM] = &sum_type,
@@ -28,46 +29,65 @@ size_t tally_add(struct tally *tally, struct arena *arena, struct accumulator ac
     return tally->count - 1;
 }
 
+static inline bool is_number_or_null(struct value value) {
+    return (1 << VALUE_MISSING | 1 << VALUE_NULL | 1 << VALUE_INT | 1 << VALUE_FLOAT) >>
+               value.type &
+           1;
+}
+
 static bool all_are_numbers(const struct value *values, uint32_t count) {
-    const unsigned numbers =
-        1 << VALUE_MISSING | 1 << VALUE_NULL | 1 << VALUE_INT | 1 << VALUE_FLOAT;
-    for (uint32_t i = 0; i < count; i++)
-        if (!(numbers >> values[i].type & 1)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!is_number_or_null(values[i])) return false;
     return true;
 }
 
 /* What is not a number stays as it is, for the check that follows. */
-static const struct value *to_numbers(const struct value *values, uint32_t count,
-                                      struct arena *scratch) {
-    if (all_are_numbers(values, count)) return values;
-    struct value *numbers = ARENA_ARRAY(scratch, struct value, count);
-    for (uint32_t i = 0; i < count; i++) {
-        __builtin_prefetch(values[MIN(i + 12, count - 1)].text);
-        numbers[i] = value_float(0);
-        if (values[i].type == VALUE_NUMBER && parse_double(value_str(values[i]), &numbers[i].real))
-            continue;
-        if (!value_to_number(values[i], &numbers[i])) numbers[i] = values[i];
+static void add_numbers(struct operand *operand, uint32_t count, struct arena *scratch) {
+    const struct value *values = operand->numbers = operand->values;
+    bool alike = true;
+    if (!all_are_numbers(values, count)) {
+        struct value *numbers = ARENA_ARRAY(scratch, struct value, count);
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(values[MIN(i + 12, count - 1)].text);
+            numbers[i] = value_float(0);
+            if (LIKELY(values[i].type == VALUE_NUMBER &&
+                       parse_double(value_str(values[i]), &numbers[i].real)))
+                continue;
+            numbers[i] = values[i];
+            if (is_number_or_null(values[i])) continue;
+            alike = false;
+            if (!value_to_number(values[i], &numbers[i])) numbers[i] = values[i];
+        }
+        operand->numbers = numbers;
     }
-    return numbers;
+    if (alike) operand->comparables = operand->numbers;
 }
 
-static const struct value *to_comparables(const struct operand *operand, uint32_t count,
-                                          struct arena *scratch) {
-    if (all_are_numbers(operand->values, count)) return operand->values;
+static void add_comparables(struct operand *operand, uint32_t count, struct arena *scratch) {
+    const struct value *values = operand->comparables = operand->values;
+    if (all_are_numbers(values, count)) return;
     struct value *comparables = ARENA_ARRAY(scratch, struct value, count);
-    for (uint32_t i = 0; i < count; i++)
-        comparables[i] = operand->numbers && operand->values[i].type == VALUE_NUMBER
-                             ? operand->numbers[i]
-                             : value_comparable(operand->values[i]);
-    return comparables;
+    struct time_run run = {0};
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(values[MIN(i + 12, count - 1)].text);
+        struct value value = values[i];
+        int64_t time_us;
+        comparables[i] = value_float(0);
+        if (value.type == VALUE_NUMBER && parse_double(value_str(value), &comparables[i].real))
+            continue;
+        /* With a colon there, it is no integer. */
+        bool is_time = value.type == VALUE_TEXT && value.size > 16 && value.text[16] == ':' &&
+                       !(value.flags & TEXT_NULL_WORD) &&
+                       time_run_parse(&run, value_str(value), &time_us);
+        comparables[i] = is_time ? value_time(time_us) : value_comparable(value);
+    }
+    operand->comparables = comparables;
 }
 
 static void add_view(struct operand *operand, enum operand_view view, uint32_t count,
                      struct arena *scratch) {
-    if (view == VIEW_NUMBERS && !operand->numbers)
-        operand->numbers = to_numbers(operand->values, count, scratch);
-    if (view == VIEW_COMPARABLES && !operand->comparables)
-        operand->comparables = to_comparables(operand, count, scratch);
+    if (view == VIEW_NUMBERS && !operand->numbers) add_numbers(operand, count, scratch);
+    if (view == VIEW_COMPARABLES && !operand->comparables) add_comparables(operand, count, scratch);
 }
 
 static bool is_list_of_numbers(struct value list, struct arena *scratch) {
@@ -91,11 +111,10 @@ static bool check_numbers(const struct accumulator *accumulator, const struct op
                           const char *label, uint32_t count, const char **reasons,
                           struct arena *scratch) {
     const struct value *numbers = operands[accumulator->argument].numbers;
-    if (numbers == operands[accumulator->argument].values || all_are_numbers(numbers, count))
-        return false;
+    if (numbers == operands[accumulator->argument].comparables) return false; /* All are. */
     bool found = false;
     for (uint32_t row = 0; row < count; row++) {
-        if (all_are_numbers(&numbers[row], 1) || reasons[row]) continue;
+        if (is_number_or_null(numbers[row]) || reasons[row]) continue;
         if (accumulator->filter >= 0 && !operand_is_true(&operands[accumulator->filter], row))
             continue;
         if (accumulator->spread && is_list_of_numbers(numbers[row], scratch)) continue;

@@ -134,12 +134,37 @@ static inline void extreme_offer(struct held *held, bool greatest, struct value 
     hold(held, value, comparable, arena);
 }
 
+/* Most values are plainly no new extreme. */
+static inline bool falls_short(const struct held *held, bool greatest,
+                               const struct value *comparable) {
+    if (comparable->type != held->rank_type) return false;
+    if (comparable->type == VALUE_FLOAT) {
+        double rank;
+        memcpy(&rank, &held->rank, sizeof rank);
+        return greatest ? comparable->real < rank : comparable->real > rank;
+    }
+    return (comparable->type == VALUE_INT || comparable->type == VALUE_TIME) &&
+           (greatest ? comparable->integer < held->rank : comparable->integer > held->rank);
+}
+
+/* Those are sifted out first, with no branch on which they are. */
 static void extreme_fold(const struct accumulator *accumulator, const struct folding *folding,
                          const struct operand *argument) {
-    for (uint32_t i = 0; i < folding->count; i++) {
-        uint32_t row = folding->rows[i];
-        extreme_offer(folding_part(folding, accumulator, i), accumulator->greatest,
-                      argument->values[row], argument->comparables[row], folding->arena);
+    char *const *states = folding->states;
+    const uint32_t *rows = folding->rows;
+    const struct value *comparables = argument->comparables;
+    uint32_t *entries = ARENA_ARRAY(folding->scratch, uint32_t, folding->count);
+    size_t offset = accumulator->offset, count = 0;
+    bool greatest = accumulator->greatest;
+    for (size_t i = 0, all = folding->count; i < all; i++) {
+        entries[count] = (uint32_t)i;
+        count += !falls_short((const struct held *)(states[i] + offset), greatest,
+                              &comparables[rows[i]]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = rows[entries[i]];
+        extreme_offer((struct held *)(states[entries[i]] + offset), greatest, argument->values[row],
+                      comparables[row], folding->arena);
     }
 }
 

@@ -4,9 +4,13 @@
 
 static void count_fold(const struct accumulator *accumulator, const struct folding *folding,
                        const struct operand *argument) {
-    for (uint32_t i = 0; i < folding->count; i++)
-        *(int64_t *)folding_part(folding, accumulator, i) +=
-            !argument || !value_is_null(argument->values[folding->rows[i]]);
+    char *const *states = folding->states;
+    size_t count = folding->count, offset = accumulator->offset;
+    if (!argument)
+        for (size_t i = 0; i < count; i++) ++*(int64_t *)(states[i] + offset);
+    else
+        for (size_t i = 0; i < count; i++)
+            *(int64_t *)(states[i] + offset) += !value_is_null(argument->values[folding->rows[i]]);
 }
 
 static void count_pack(UNUSED const struct accumulator *accumulator, const void *part,
@@ -44,9 +48,12 @@ static inline void add_real(struct sum *sum, double real) {
 
 static void sum_fold(const struct accumulator *accumulator, const struct folding *folding,
                      const struct operand *argument) {
-    for (uint32_t i = 0; i < folding->count; i++) {
-        struct sum *sum = folding_part(folding, accumulator, i);
-        const struct value *number = &argument->numbers[folding->rows[i]];
+    char *const *states = folding->states;
+    const uint32_t *rows = folding->rows;
+    const struct value *numbers = argument->numbers;
+    for (size_t i = 0, count = folding->count, offset = accumulator->offset; i < count; i++) {
+        struct sum *sum = (struct sum *)(states[i] + offset);
+        const struct value *number = &numbers[rows[i]];
         if (number->type == VALUE_INT)
             sum->integers += number->integer;
         else if (number->type == VALUE_FLOAT)

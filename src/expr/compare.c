@@ -147,7 +147,12 @@ static struct vector eval_compare(const struct expr *node, const struct scope *s
         compare_with_text(results, left.values, *right.values, node, scope);
         return vector_of(results);
     }
-    for (uint32_t row = 0, count = scope->chunk->count; row < count; row++) {
+    uint32_t row = 0, count = scope->chunk->count;
+    if (left.mask && !right.mask && right.values->type == VALUE_INT)
+        for (int64_t b = right.values->integer; row < count && left.values[row].type == VALUE_INT;
+             row++)
+            results[row] = value_bool(holds & ORDER_BIT(left.values[row].integer, b));
+    for (; row < count; row++) {
         const struct value *a = &left.values[row & left.mask], *b = &right.values[row & right.mask];
         if (LIKELY(a->type == VALUE_INT && b->type == VALUE_INT))
             results[row] = value_bool(holds & ORDER_BIT(a->integer, b->integer));

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "expr/node.h"
+#include "record/time_run.h"
 #include "record/time_scan.h"
 #include <math.h>
 
@@ -61,10 +62,12 @@ static struct vector eval_truncate(const struct expr *node, const struct scope *
     /* Neighbours mostly share a bucket. Under a named zone its end is not known. */
     uint64_t length_us = fixed && !call.zone.rules ? (uint64_t)time_unit_us(unit) : 0, known_us = 0;
     int64_t start_us = 0, time_us;
+    struct time_run run = {0};
     for (uint32_t row = 0, count = scope->chunk->count; row < count; row++) {
         struct value text = vector_at(args[1], row);
         __builtin_prefetch(vector_at(args[1], MIN(row + 12, count - 1)).text);
-        if (LIKELY(fixed && text.type == VALUE_TEXT && time_parse(value_str(text), &time_us))) {
+        if (LIKELY(fixed && text.type == VALUE_TEXT &&
+                   time_run_parse(&run, value_str(text), &time_us))) {
             if ((uint64_t)(time_us - start_us) >= known_us)
                 start_us = time_truncate(time_us, unit, call.zone);
             known_us = length_us;

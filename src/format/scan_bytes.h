@@ -4,17 +4,22 @@
 #include "format/scanners.h"
 #include "format/simd.h"
 
+/* The first is written whether or not it is there, which saves a branch. */
+INLINE uint32_t *put_offsets(uint32_t *out, size_t at, uint64_t bits) {
+    *out = (uint32_t)(at + lowest(bits));
+    out += bits != 0;
+    while (UNLIKELY(bits &= bits - 1)) *out++ = (uint32_t)(at + lowest(bits));
+    return out;
+}
+
 static TARGET size_t find_all(struct str text, char byte, uint32_t *out) {
     uint32_t *next = out;
-    for (size_t at = 0; at < text.size; at += 64) {
-        uint64_t bits = mask_byte_64(text.data + at, byte);
-        if (UNLIKELY(text.size - at < 64)) bits &= low_bits(text.size - at);
-        /* The first is written whether or not it is there, which saves a branch. */
-        *next = (uint32_t)at + lowest(bits);
-        next += bits != 0;
-        while (UNLIKELY(bits &= bits - 1)) *next++ = (uint32_t)at + lowest(bits);
-    }
-    return (size_t)(next - out);
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (; at + 64 <= text.size; at += 64)
+        next = put_offsets(next, at, mask_byte_64(text.data + at, byte));
+    uint64_t rest = mask_byte_64(text.data + at, byte) & low_bits(text.size - at);
+    return (size_t)(put_offsets(next, at, rest) - out);
 }
 
 static TARGET size_t count_bytes(struct str text, char byte) {
@@ -28,7 +33,11 @@ static TARGET size_t count_bytes(struct str text, char byte) {
 static TARGET bool check_utf8(struct str text) {
     for (const char *at = text.data, *end = at + text.size; at < end;) {
         uint32_t high = mask_not_ascii(at);
-        at += high ? lowest(high) : 32;
+        if (LIKELY(!high)) {
+            at += 32;
+            continue;
+        }
+        at += lowest(high);
         while (at < end && *at & 0x80) {
             size_t length = utf8_length_at(at, end);
             if (!length) return false;

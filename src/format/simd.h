@@ -1,7 +1,7 @@
 /* simd.h: tests of 32 bytes at once, each giving a bit for each byte. The scanners are written on
  * these alone, and are compiled twice: with SIMD_AVX2 defined, and without. */
 #pragma once
-#include "base/base.h"
+#include "base/number.h"
 
 #ifdef SIMD_AVX2
 #include <immintrin.h>
@@ -122,10 +122,7 @@ INLINE uint64_t low_bits(size_t count) {
          bit##s_left &= bit##s_left - 1)
 
 INLINE uint64_t digits_value_8(const char *at, size_t count) {
-    uint64_t word = (load_word(at) & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * count);
-    word = (word * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
-    word = (word * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffff;
-    return word * (1 + (10000ULL << 32)) >> 32;
+    return eight_digits((load_word(at) & 0x0f0f0f0f0f0f0f0f) << (64 - 8 * count));
 }
 
 #define SAFE_DIGITS 18 /* So many always fit a signed 64-bit integer. */

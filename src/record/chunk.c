@@ -44,7 +44,8 @@ static inline __attribute__((always_inline)) void *gather(struct arena *arena, c
                                                           uint32_t count) {
     if (!items) return NULL;
     char *taken = arena_alloc(arena, item_size * count);
-    for (uint32_t i = 0; i < count; i++)
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
         memcpy(taken + i * item_size, (const char *)items + rows[i] * item_size, item_size);
     return taken;
 }
@@ -60,9 +61,12 @@ struct chunk *chunk_take(const struct chunk *chunk, const uint32_t *rows, uint32
     }
     taken->base = gather(arena, chunk->base, sizeof(struct str), rows, count);
     taken->deleted = gather(arena, chunk->deleted, sizeof(bool), rows, count);
-    uint32_t *source_rows = ARENA_ARRAY(arena, uint32_t, count);
-    for (uint32_t i = 0; i < count; i++) source_rows[i] = chunk_source_row(chunk, rows[i]);
-    taken->source_rows = source_rows;
+    taken->source_rows =
+        chunk->source_rows
+            ? gather(arena, chunk->source_rows, sizeof *rows, rows, count)
+            : (const uint32_t *)arena_copy(
+                  arena, (struct str){count ? (const char *)rows : "", count * sizeof *rows})
+                  .data;
     return taken;
 }
 
