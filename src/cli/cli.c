@@ -3,7 +3,14 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "cli/terminal.h"
+#include "front/pipeline.h"
 #include <inttypes.h>
+
+struct invocation cli_round(const struct invocation *invocation) {
+    struct invocation round = *invocation;
+    round.arena = (struct arena){0};
+    return round;
+}
 
 bool flag_given(const struct invocation *invocation, const char *name) {
     return doc_get(invocation->flags, name) != NULL;
@@ -72,9 +79,7 @@ int cli_fail(const struct error *err) {
 }
 
 bool cli_is_file(const char *operand) {
-    struct str text = str_of(operand);
-    return strchr(operand, '/') || str_ends(text, STR(".yaml")) || str_ends(text, STR(".yml")) ||
-           str_ends(text, STR(".json"));
+    return strchr(operand, '/') || pipeline_has_ending(operand);
 }
 
 static const char *keep(struct arena *arena, char *path) {

@@ -36,6 +36,9 @@ struct command {
 
 extern const struct command command_weir; /* The root of them all. */
 
+/* The same command line with an empty arena, for one round of a long loop. Release that arena. */
+struct invocation cli_round(const struct invocation *invocation);
+
 bool flag_given(const struct invocation *invocation, const char *name);
 /* The last value given. For all of them, walk doc_get(invocation->flags, name). */
 const char *flag_text(const struct invocation *invocation, const char *name, const char *fallback);

@@ -90,7 +90,7 @@ static int top(struct invocation *invocation) {
     /* The first look only gives the rates their starting point. */
     for (int64_t shown = -1; shown < count && !err.error_class; shown++) {
         if (shown >= 0) clock_sleep_ms(REFRESH_MS);
-        struct invocation round = {.command = invocation->command, .flags = invocation->flags};
+        struct invocation round = cli_round(invocation);
         const struct doc *pipelines =
             doc_get(remote_call(&round, "GET", "/_weir/pipelines", NULL, &err), "pipelines");
         int64_t now_ms = clock_steady_ms();

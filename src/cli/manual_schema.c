@@ -9,9 +9,8 @@ static struct doc *literal(struct arena *arena, const char *json) {
     return doc;
 }
 
-#define PARAMETER                                                                                  \
-    "{\"type\": \"string\", \"pattern\": \"\\\\$\\\\{\"}" /* Stands for any value.                 \
-                                                           */
+/* ${name} stands for a value of any type. */
+#define PARAMETER "{\"type\": \"string\", \"pattern\": \"\\\\$\\\\{\"}"
 #define SCALAR "\"string\", \"number\", \"boolean\""
 
 static struct doc *option_schema(struct arena *arena, const struct option_spec *row) {

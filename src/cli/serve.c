@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/local.h"
-#include "server/catalog_private.h"
+#include "server/catalog.h"
 #include "server/listener.h"
 #include "server/pipeline_kind.h"
 #include "server/router.h"
@@ -91,12 +91,11 @@ static int serve(struct invocation *invocation) {
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
 
     const char *folder = flag_text(invocation, "pipelines", NULL);
+    if (folder) folder = cli_absolute(&invocation->arena, folder);
     struct listener *listener = listener_open(&listening, &err);
     struct catalog *catalog = listener ? catalog_open(&settings, &err) : NULL;
     bool ok = catalog &&
-              (!folder || pipelines_deploy_folder(
-                              catalog, &environment, cli_absolute(&invocation->arena, folder),
-                              catalog->cluster ? cluster_node(catalog->cluster) : NULL, &err)) &&
+              (!folder || pipelines_deploy_folder(catalog, &environment, folder, &err)) &&
               listener_start(listener, catalog, &err);
     if (ok) {
         log_info(NULL, "listening on %s, with data in %s", listener_url(listener),

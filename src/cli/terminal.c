@@ -8,8 +8,8 @@
 enum { WRAP_WIDTH = 96, CELL_WIDTH_MAX = 48, EXCERPT_WIDTH = 120 };
 
 const char *colour(FILE *stream, enum colour which) {
-    static const char *const escapes[] = {"\033[0m",    "\033[1m",  "\033[2m",
-                                          "\033[1;31m", "\033[32m", "\033[33m"};
+    static const char *const escapes[] = {"\033[0m", "\033[1m", "\033[1;31m", "\033[32m",
+                                          "\033[33m"};
     bool refused = str_of(getenv("NO_COLOR")).size || str_is(str_of(getenv("TERM")), "dumb");
     return !refused && isatty(fileno(stream)) ? escapes[which] : "";
 }

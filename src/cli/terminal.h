@@ -3,7 +3,7 @@
 #include "base/doc.h"
 #include <stdio.h>
 
-enum colour { COLOUR_OFF, COLOUR_BOLD, COLOUR_DIM, COLOUR_RED, COLOUR_GREEN, COLOUR_YELLOW };
+enum colour { COLOUR_OFF, COLOUR_BOLD, COLOUR_RED, COLOUR_GREEN, COLOUR_YELLOW };
 
 /* The escape that starts a colour; empty unless `stream` is a terminal and NO_COLOR is unset. */
 const char *colour(FILE *stream, enum colour which);

@@ -63,7 +63,7 @@ static int list(struct invocation *invocation) {
 /* The first answer names a partition, which the rest then follow, so that all keep their order. */
 static bool send_lines(struct invocation *invocation, struct str lines, int64_t *partition,
                        uint64_t *count, struct error *err) {
-    struct invocation round = {.command = invocation->command, .flags = invocation->flags};
+    struct invocation round = cli_round(invocation);
     const char *path = topic_path(&round, invocation->operands[0], "/records?"),
                *key = flag_text(invocation, "key", NULL);
     if (key) path = remote_path(&round, arena_printf(&round.arena, "%skey=", path), key, "&");
@@ -133,7 +133,7 @@ static void print_records(const struct doc *records, bool as_json) {
 static bool print_partition(struct invocation *invocation, size_t partition, int64_t *next,
                             int64_t end, int64_t *left, struct error *err) {
     for (bool ok = true; *next < end && *left;) {
-        struct invocation round = {.command = invocation->command, .flags = invocation->flags};
+        struct invocation round = cli_round(invocation);
         const char *query =
             arena_printf(&round.arena, "/records?partition=%zu&offset=%" PRId64, partition, *next);
         const struct doc *page = remote_call(
@@ -157,7 +157,7 @@ static int consume(struct invocation *invocation) {
     int64_t left = INT64_MAX;
     bool ok = flag_int(invocation, "num", 1, INT64_MAX, &left, &err);
     while (ok) {
-        struct invocation round = {.command = invocation->command, .flags = invocation->flags};
+        struct invocation round = cli_round(invocation);
         const struct doc *ends = doc_get(
             remote_call(&round, "GET", topic_path(&round, invocation->operands[0], ""), NULL, &err),
             "partitions");

@@ -25,8 +25,10 @@ static void add_outputs(struct invocation *invocation, const struct doc *project
         for (struct str rest = str_of(item->text), part; str_split(&rest, ',', &part);)
             doc_push(arena, list, doc_new_str(arena, part));
     }
-    if (!list->count) DOC_EACH(item, doc_get(project, "output-topics"))
-    doc_push(arena, list, doc_new_text(arena, doc_text(item, "")));
+    if (list->count) return;
+    DOC_EACH(item, doc_get(project, "output-topics")) {
+        doc_push(arena, list, doc_new_text(arena, doc_text(item, "")));
+    }
     const char *single = doc_text(doc_get(project, "output-topic"), "");
     if (!list->count && *single) doc_push(arena, list, doc_new_text(arena, single));
 }
@@ -39,9 +41,10 @@ static bool add_variables(struct invocation *invocation, const struct doc *proje
     const struct doc *saved = doc_get(project, "env");
     if (saved && saved->type != DOC_MAP && saved->type != DOC_NULL)
         return error_set(err, ERROR_DEFINITION, "transform.yaml: \"env\" is a map");
-    DOC_EACH(item, saved)
-    if (!doc_get(variables, item->key))
-        doc_set_text(arena, variables, item->key, doc_text(item, ""));
+    DOC_EACH(item, saved) {
+        if (!doc_get(variables, item->key))
+            doc_set_text(arena, variables, item->key, doc_text(item, ""));
+    }
     DOC_EACH(item, variables) {
         struct doc *entry = doc_push(arena, list, doc_new(arena, DOC_MAP));
         doc_set_text(arena, entry, "key", item->key);
@@ -131,8 +134,9 @@ static void add_rows(struct arena *arena, const struct doc *transform, bool is_d
         DOC_EACH(field, partition) doc_set(arena, row, field->key, doc_copy(arena, field));
     }
     if (is_detailed) return;
-    DOC_EACH(topic, doc_get(transform, "output_topics"))
-    outputs = arena_printf(arena, "%s%s%s", outputs, *outputs ? ", " : "", doc_text(topic, ""));
+    DOC_EACH(topic, doc_get(transform, "output_topics")) {
+        outputs = arena_printf(arena, "%s%s%s", outputs, *outputs ? ", " : "", doc_text(topic, ""));
+    }
     struct doc *row = doc_push(arena, rows, doc_new(arena, DOC_MAP));
     doc_set_text(arena, row, "name", name);
     doc_set_text(arena, row, "input", doc_text(doc_get(transform, "input_topic"), ""));
@@ -158,9 +162,10 @@ static int list(struct invocation *invocation) {
     const struct doc *all = format ? remote_call(invocation, "GET", ROUTE, NULL, &err) : NULL;
     if (!all) return cli_fail(&err);
     struct doc *rows = doc_new(&invocation->arena, DOC_LIST);
-    DOC_EACH(transform, all)
-    add_rows(&invocation->arena, transform, format == 'w' || flag_given(invocation, "detailed"),
-             rows);
+    DOC_EACH(transform, all) {
+        add_rows(&invocation->arena, transform, format == 'w' || flag_given(invocation, "detailed"),
+                 rows);
+    }
     if (format == 'j')
         print_json(all);
     else if (rows->count)
@@ -239,9 +244,7 @@ static int logs(struct invocation *invocation) {
         !flag_time(invocation, "until", &until_us, &err))
         return cli_fail(&err);
     for (;; tail = INT64_MAX) {
-        /* Each round has its own arena, so following for days takes no more memory. */
-        struct invocation round = *invocation;
-        round.arena = (struct arena){0};
+        struct invocation round = cli_round(invocation);
         const char *suffix = arena_printf(&round.arena, "/logs?from=%lld", (long long)after_us);
         const char *path = remote_path(&round, "/_weir/pipelines/", round.operands[0], suffix);
         const struct doc *answer = remote_call(&round, "GET", path, NULL, &err),

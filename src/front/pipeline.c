@@ -43,6 +43,12 @@ const struct option_spec pipeline_options[] = {
     {0},
 };
 
+bool pipeline_has_ending(const char *path) {
+    struct str text = str_of(path);
+    return str_ends(text, STR(".yaml")) || str_ends(text, STR(".yml")) ||
+           str_ends(text, STR(".json"));
+}
+
 const char *pipeline_default_name(struct arena *arena, const char *path) {
     char *name = arena_strdup(arena, path_name(path)), *ending = strrchr(name, '.');
     if (ending && ending > name) *ending = 0;

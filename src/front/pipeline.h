@@ -1,5 +1,4 @@
-/* pipeline.h: a pipeline file into a plan. Every failure is ERROR_DEFINITION, placed in the text.
- */
+/* pipeline.h: a pipeline file into a plan. A failure is ERROR_DEFINITION, placed in the text. */
 #pragma once
 #include "engine/plan.h"
 
@@ -14,6 +13,7 @@ struct doc *pipeline_parse(struct arena *arena, struct str text, const struct do
  * the plan, which is finished. NULL on failure. */
 struct plan *pipeline_compile(const struct doc *root, const char *name, const char *folder,
                               const struct environment *environment, struct error *err);
+bool pipeline_has_ending(const char *path); /* .yaml, .yml or .json */
 /* The name that a pipeline takes from its file. */
 const char *pipeline_default_name(struct arena *arena, const char *path);
 

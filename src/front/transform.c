@@ -62,8 +62,10 @@ bool transform_check(const struct doc *body, struct arena *arena, struct error *
             err, ERROR_DEFINITION,
             "\"offset\" has a format (timestamp, from_start or from_end) and a value of 0 or more");
     bool ok = !is_given(request.environment) || request.environment->type == DOC_LIST;
-    DOC_EACH(item, request.environment)
-    ok = ok && doc_is(doc_get(item, "key"), DOC_TEXT) && doc_is(doc_get(item, "value"), DOC_TEXT);
+    DOC_EACH(item, request.environment) {
+        ok = ok && doc_is(doc_get(item, "key"), DOC_TEXT) &&
+             doc_is(doc_get(item, "value"), DOC_TEXT);
+    }
     return ok ||
            error_set(err, ERROR_DEFINITION, "\"environment\" is a list of {key, value}, both text");
 }
@@ -104,8 +106,9 @@ static bool add_module(struct plan *plan, const struct doc *request, const char 
     copy_option(arena, body, "outputs", doc_get(request, "output_topics"));
     copy_option(arena, body, "memory", doc_get(request, "memory"));
     copy_option(arena, body, "timeout", doc_get(request, "timeout"));
-    DOC_EACH(item, doc_get(request, "environment"))
-    copy_option(arena, env, doc_text(doc_get(item, "key"), ""), doc_get(item, "value"));
+    DOC_EACH(item, doc_get(request, "environment")) {
+        copy_option(arena, env, doc_text(doc_get(item, "key"), ""), doc_get(item, "value"));
+    }
     return add_stage(plan, ROLE_PROCESSOR, "wasm", "module", NULL, body, err);
 }
 

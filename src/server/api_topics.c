@@ -11,15 +11,6 @@ static bool target_of(const struct request *request, struct topic_target *target
     return topic_check_name(target->topic, err);
 }
 
-static bool query_int(const struct request *request, const char *name, int64_t least, int64_t most,
-                      int64_t *number, struct error *err) {
-    const char *text = request_query(request, name, NULL);
-    if (!text || (str_to_int(str_of(text), number) && *number >= least && *number <= most))
-        return true;
-    return error_http(err, 400, NULL, "\"%s\" must be a whole number from %lld to %lld", name,
-                      (long long)least, (long long)most);
-}
-
 static int by_key(const void *a, const void *b) {
     return strcmp((*(struct doc *const *)a)->key, (*(struct doc *const *)b)->key);
 }
@@ -43,9 +34,9 @@ static bool create(struct request *request, struct response *response, struct er
     struct topic_layout layout = {0};
     int64_t partitions = 1;
     if (!target_of(request, &target, err) ||
-        !query_int(request, "partitions", 1, 100000, &partitions, err) ||
-        !query_int(request, "retention_ms", -1, INT64_MAX, &layout.retention_ms, err) ||
-        !query_int(request, "retention_bytes", -1, INT64_MAX, &layout.retention_bytes, err))
+        !request_int(request, "partitions", 1, 100000, &partitions, err) ||
+        !request_int(request, "retention_ms", -1, INT64_MAX, &layout.retention_ms, err) ||
+        !request_int(request, "retention_bytes", -1, INT64_MAX, &layout.retention_bytes, err))
         return false;
     layout.partitions = (unsigned)partitions;
     return target.driver->create(&target, layout, err) &&
@@ -117,7 +108,7 @@ static bool write_lines(struct request *request, const struct topic_driver *driv
                             ? topic_partition_of_key(record.message.key, partitions)
                             : (int64_t)(random_u64() % partitions),
             count = 0;
-    bool ok = query_int(request, "partition", 0, partitions - 1, &partition, err);
+    bool ok = request_int(request, "partition", 0, partitions - 1, &partition, err);
     record.message.partition = (int32_t)partition;
     struct buffer records = {0};
     for (struct str rest = request->body; ok && rest.size && str_split(&rest, '\n', &record.value);
@@ -146,8 +137,8 @@ static bool read_page(struct request *request, const struct topic_driver *driver
                       unsigned partitions, struct doc *answer, struct error *err) {
     struct arena *arena = request->arena;
     int64_t partition = 0, offset = 0, low, high;
-    if (!query_int(request, "partition", 0, partitions - 1, &partition, err) ||
-        !query_int(request, "offset", 0, INT64_MAX, &offset, err) ||
+    if (!request_int(request, "partition", 0, partitions - 1, &partition, err) ||
+        !request_int(request, "offset", 0, INT64_MAX, &offset, err) ||
         !driver->ends(handle, (int32_t)partition, &low, &high, err))
         return false;
     struct doc *records = doc_set_list(arena, answer, "records");

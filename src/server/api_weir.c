@@ -1,7 +1,6 @@
 /* api_weir.c: Weir's own routes: health, metrics, pipelines and the console's files. */
 #include "base/embedded.h"
-#include "base/text.h"
-#include "server/catalog_private.h"
+#include "server/catalog.h"
 #include "server/metrics.h"
 #include "server/pipeline_kind.h"
 
@@ -14,8 +13,7 @@ static bool health(struct request *request UNUSED, struct response *response,
 }
 
 static bool ready(struct request *request, struct response *response, struct error *err) {
-    struct cluster *cluster = request->catalog->cluster;
-    if (cluster && !cluster_catch_up(cluster, err))
+    if (!catalog_catch_up(request->catalog, err))
         return error_http(err, 503, NULL, "Kafka cannot be reached");
     return health(request, response, err);
 }
@@ -142,11 +140,10 @@ static bool add_reject(void *argument, struct str line) {
 }
 
 static bool rejects(struct request *request, struct response *response, struct error *err) {
-    struct page page = {&response->body, 0, 0};
-    if (!str_to_int(str_of(request_query(request, "from", "0")), &page.skip) ||
-        !str_to_int(str_of(request_query(request, "limit", "10000")), &page.limit) ||
-        page.skip < 0 || page.limit < 0)
-        return error_http(err, 400, NULL, "from and limit take whole numbers");
+    struct page page = {.out = &response->body, .limit = 10000};
+    if (!request_int(request, "from", 0, INT64_MAX, &page.skip, err) ||
+        !request_int(request, "limit", 0, INT64_MAX, &page.limit, err))
+        return false;
     response->content_type = "application/x-ndjson";
     return catalog_rejects(request->catalog, request_part(request, "name"), add_reject, &page, err);
 }

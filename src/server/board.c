@@ -1,4 +1,5 @@
 /* board.c: what the catalog says and hears on a cluster's board. */
+#include "server/board.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "server/catalog_private.h"
@@ -86,7 +87,7 @@ void board_heard(void *argument, struct str key, struct str value) {
     }
 }
 
-static const char *status_key(uint64_t id, unsigned share, struct arena *arena) {
+const char *board_status_key(uint64_t id, unsigned share, struct arena *arena) {
     return arena_printf(arena, BOARD_STATUS "%" PRIu64 "/%u", id, share);
 }
 
@@ -97,77 +98,6 @@ struct doc *board_read(struct catalog *catalog, const char *key, struct arena *a
     struct doc *status = json ? doc_parse(arena, buffer_str(json), &ignored) : NULL;
     pthread_mutex_unlock(&catalog->lock);
     return doc_is(status, DOC_MAP) ? status : NULL;
-}
-
-struct doc *board_status(struct catalog *catalog, uint64_t id, unsigned share,
-                         struct arena *arena) {
-    return board_read(catalog, status_key(id, share, arena), arena);
-}
-
-/* Whether its partitions can go their own ways: it keeps nothing, and moves Kafka to Kafka. */
-static bool can_spread(const struct plan *plan) {
-    bool spreads = !plan->stateful && plan->streaming;
-    for (size_t i = 0; i < plan->stage_count; i++) {
-        const struct plan_stage *stage = &plan->stages[i];
-        bool kafka =
-            strcmp(stage->type->name, "kafka") == 0 || strcmp(stage->type->name, "topic") == 0;
-        spreads &= stage->role == ROLE_PROCESSOR
-                       ? !stage->setup.batch_scoped && !stage->processor->flush
-                       : kafka;
-    }
-    return spreads;
-}
-
-static bool count_shares(struct catalog *catalog, const struct plan *plan, unsigned *shares,
-                         struct error *err) {
-    for (size_t i = 0; plan->stages[i].role == ROLE_ORIGIN; i++) {
-        const struct doc *body = plan->stages[i].body;
-        const char *brokers = doc_text(doc_get(body, "brokers"), plan->environment.brokers),
-                   *topic = doc_text(doc_get(body, "topic"), doc_text(body, NULL));
-        unsigned partitions = 1;
-        if (topic && strcmp(brokers, plan->environment.brokers) == 0 &&
-            !cluster_count_partitions(catalog->cluster, topic, &partitions, err))
-            return false;
-        *shares = MIN(MAX(*shares, partitions), SHARES_MAX);
-    }
-    return true;
-}
-
-bool board_place(struct catalog *catalog, const struct plan *plan, struct definition *definition,
-                 struct error *err) {
-    for (size_t i = 0; plan && !definition->node && i < plan->stage_count; i++) {
-        const struct plan_stage *stage = &plan->stages[i];
-        if (!stage->setup.local) continue;
-        error_http(
-            err, 400, "illegal_argument_exception",
-            "the %s \"%s\" (%s) belongs to one machine, but a cluster may move \"%s\" to another",
-            role_name(stage->role), stage->id, stage->type->name, plan->name);
-        return error_hint(err, "Pin it with `weir deploy --node NODE`. This node is \"%s\".",
-                          cluster_node(catalog->cluster));
-    }
-    bool spreads = plan && !definition->node && can_spread(plan);
-    if (plan && definition->shares > 1 && !spreads) {
-        error_http(err, 409, NULL,
-                   "\"%s\" is spread over the nodes by partition, which this edit would make wrong",
-                   plan->name);
-        return error_hint(err, "Delete it and deploy it again, or use another name.");
-    }
-    if (definition->shares) return true;
-    definition->shares = 1;
-    if (spreads && !count_shares(catalog, plan, &definition->shares, err)) return false;
-    return definition->node ||
-           cluster_add_changelog(catalog->cluster, definition->id, definition->shares, err);
-}
-
-void board_forget(struct catalog *catalog, const struct definition *definition) {
-    struct arena arena = {0};
-    struct error ignored; /* A status that stays only takes room. */
-    for (unsigned share = 0; share < definition->shares; share++)
-        if (!cluster_post(catalog->cluster, str_of(status_key(definition->id, share, &arena)),
-                          (struct str){0}, false, &ignored))
-            break;
-    if (!definition->node) cluster_remove_changelog(catalog->cluster, definition->id);
-    arena_release(&arena);
 }
 
 void board_release(struct catalog *catalog) {

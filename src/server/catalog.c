@@ -4,12 +4,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/admin.h"
+#include "server/board.h"
 #include "server/catalog_private.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-
-#define STOP_WAIT_MS 60000
 
 void catalog_lock(struct catalog *catalog) {
     pthread_mutex_lock(&catalog->changing);
@@ -17,6 +16,14 @@ void catalog_lock(struct catalog *catalog) {
 
 void catalog_unlock(struct catalog *catalog) {
     pthread_mutex_unlock(&catalog->changing);
+}
+
+const char *catalog_node(const struct catalog *catalog) {
+    return catalog->cluster ? cluster_node(catalog->cluster) : NULL;
+}
+
+bool catalog_catch_up(struct catalog *catalog, struct error *err) {
+    return !catalog->cluster || cluster_catch_up(catalog->cluster, err);
 }
 
 struct definition *catalog_get(struct catalog *catalog, const char *kind, const char *name,
@@ -124,7 +131,7 @@ static bool check_and_place(struct catalog *catalog, struct definition *next,
     /* A refused edit leaves the running definition alone. In a cluster, its owner refuses it. */
     if (ok && plan && old && !catalog->cluster && !doc_equal(old->spec, next->spec))
         ok = admin_check_edits(plan, err);
-    ok = ok && (!catalog->cluster || board_place(catalog, plan, next, err));
+    ok = ok && (!catalog->cluster || placement_choose(catalog, plan, next, err));
     plan_destroy(plan);
     return ok;
 }
@@ -133,7 +140,7 @@ bool catalog_put(struct catalog *catalog, const struct definition *definition, s
     struct arena arena = {0};
     struct definition next = *definition;
     catalog_lock(catalog);
-    bool ok = (!catalog->cluster || cluster_catch_up(catalog->cluster, err)) &&
+    bool ok = catalog_catch_up(catalog, err) &&
               check_and_place(catalog, &next, catalog_get(catalog, NULL, next.name, &arena), err) &&
               publish(catalog, next.name, str_of(definition_pack(&next, &arena)), err);
     catalog_unlock(catalog);
@@ -178,12 +185,12 @@ static void remove_unused_module(struct catalog *catalog, const char *module, st
 bool catalog_delete(struct catalog *catalog, const char *name, struct error *err) {
     struct arena arena = {0};
     catalog_lock(catalog);
-    bool ok = !catalog->cluster || cluster_catch_up(catalog->cluster, err);
+    bool ok = catalog_catch_up(catalog, err);
     const struct definition *definition = ok ? catalog_get(catalog, NULL, name, &arena) : NULL;
     if (definition && (ok = publish(catalog, name, (struct str){0}, err))) {
         supervisor_await(catalog->supervisor, name, STOP_WAIT_MS);
         ok = forget_state(catalog, definition, err);
-        if (catalog->cluster) board_forget(catalog, definition);
+        if (catalog->cluster) placement_forget(catalog, definition);
         if (definition->module && !catalog->cluster)
             remove_unused_module(catalog, definition->module, &arena);
     }

@@ -27,7 +27,17 @@ struct kind {
                             const struct environment *environment, struct error *err);
 };
 
-struct catalog;
+struct catalog_settings {
+    const struct environment *environment; /* Borrowed. */
+    struct job_options job;
+    const char *cluster, *node; /* Used when the environment has brokers. */
+};
+
+struct catalog *catalog_open(const struct catalog_settings *settings, struct error *err);
+void catalog_close(struct catalog *catalog); /* Stops the jobs gracefully. Accepts NULL. */
+const char *catalog_node(const struct catalog *catalog); /* Its name in a cluster; else NULL. */
+/* In a cluster, hears all that the other nodes have defined. */
+MUST_USE bool catalog_catch_up(struct catalog *catalog, struct error *err);
 
 /* Hold this around a get and the put that depends on it, and never around catalog_await. */
 void catalog_lock(struct catalog *catalog);
@@ -37,6 +47,9 @@ void catalog_unlock(struct catalog *catalog);
 struct definition *catalog_get(struct catalog *catalog, const char *kind, const char *name,
                                struct arena *arena);
 struct definition **catalog_list(struct catalog *catalog, const char *kind, struct arena *arena);
+/* As catalog_get, of any kind. NULL on failure (404). */
+struct definition *catalog_need(struct catalog *catalog, const char *name, struct arena *arena,
+                                struct error *err);
 /* Its plan, which the caller destroys. */
 struct plan *catalog_compile(struct catalog *catalog, const struct definition *definition,
                              struct error *err);

@@ -1,13 +1,9 @@
-/* catalog_private.h: what the catalog's files share, and how the server opens it. */
+/* catalog_private.h: what the catalog's files share. */
 #pragma once
 #include "base/map.h"
 #include "server/supervisor.h"
 
-struct catalog_settings {
-    const struct environment *environment; /* Borrowed. */
-    struct job_options job;
-    const char *cluster, *node; /* Used when the environment has brokers. */
-};
+#define STOP_WAIT_MS 60000
 
 struct catalog {
     struct catalog_settings settings;
@@ -21,24 +17,14 @@ struct catalog {
     struct map board; /* Statuses, logs, and parts of modules not yet whole: struct buffer. */
 };
 
-struct catalog *catalog_open(const struct catalog_settings *settings, struct error *err);
-void catalog_close(struct catalog *catalog); /* Stops the jobs gracefully. Accepts NULL. */
-/* NULL on failure (404). */
-struct definition *catalog_need(struct catalog *catalog, const char *name, struct arena *arena,
-                                struct error *err);
-
-/* board.c */
-void board_heard(void *catalog, struct str key, struct str value);
-MUST_USE bool board_post_module(struct catalog *catalog, const char *module, struct str bytes,
-                                struct error *err);
-struct doc *board_read(struct catalog *catalog, const char *key,
-                       struct arena *arena); /* Or NULL. */
-struct doc *board_status(struct catalog *catalog, uint64_t id, unsigned share, struct arena *arena);
+/* placement.c */
 /* Checks that a plan may run in the cluster, and sets the shares of a new definition. */
-MUST_USE bool board_place(struct catalog *catalog, const struct plan *plan,
-                          struct definition *definition, struct error *err);
-void board_forget(struct catalog *catalog, const struct definition *definition);
-void board_release(struct catalog *catalog);
+MUST_USE bool placement_choose(struct catalog *catalog, const struct plan *plan,
+                               struct definition *definition, struct error *err);
+void placement_forget(struct catalog *catalog, const struct definition *definition);
+/* Fails (409) if the definition is pinned to another node. */
+MUST_USE bool placement_check_here(const struct catalog *catalog,
+                                   const struct definition *definition, struct error *err);
 
 /* module_logs.c */
 void module_logs_answer(struct catalog *catalog, struct str name, struct str question);

@@ -1,5 +1,4 @@
-/* definition.c: definitions as JSON, format 1, which the catalog's file and a cluster's topic hold.
- */
+/* definition.c: definitions as JSON, as the catalog's file and a cluster's board hold them. */
 #include "server/definition.h"
 #include "base/hash.h"
 #include "base/text.h"

@@ -1,6 +1,7 @@
 /* module_logs.c: what a module printed, on all nodes. Each keeps its own in files, and puts the
  * newest on the board when another asks. */
 #include "base/log.h"
+#include "server/board.h"
 #include "server/catalog_private.h"
 #include "wasm/output.h"
 
@@ -73,8 +74,9 @@ struct doc *catalog_logs(struct catalog *catalog, const char *name, int64_t afte
                clock_steady_ms() < end_ms)
             clock_sleep_ms(20);
         const struct doc *theirs = doc_get(answer, "logs");
-        DOC_EACH(event, theirs)
-        if (doc_int(doc_get(event, "time_us"), 0) > after_us) doc_push(arena, events, event);
+        DOC_EACH(event, theirs) {
+            if (doc_int(doc_get(event, "time_us"), 0) > after_us) doc_push(arena, events, event);
+        }
     }
     if (events->count) qsort(events->items, events->count, sizeof(struct doc *), by_time);
     return events;

@@ -2,16 +2,14 @@
 #include "engine/graph.h"
 #include "engine/rejects.h"
 #include "engine/status.h"
+#include "server/board.h"
 #include "server/catalog_private.h"
-
-static bool has_changelog(const struct catalog *catalog, const struct definition *definition) {
-    return catalog->cluster && !definition->node;
-}
 
 static struct doc *live_status(struct catalog *catalog, const struct definition *definition,
                                unsigned share, struct arena *arena) {
     struct doc *status = supervisor_status(catalog->supervisor, definition->name, share, arena);
-    return status ? status : board_status(catalog, definition->id, share, arena);
+    return status ? status
+                  : board_read(catalog, board_status_key(definition->id, share, arena), arena);
 }
 
 static const char *state_of(const struct doc *status) {
@@ -45,7 +43,7 @@ bool catalog_await(struct catalog *catalog, const char *name, int64_t timeout_ms
 /* The spaces that start with `prefix`, as last committed. The caller closes the store. */
 static struct store *read_state(struct catalog *catalog, const struct definition *definition,
                                 unsigned share, const char *prefix, struct error *err) {
-    if (has_changelog(catalog, definition)) {
+    if (has_changelog(catalog->cluster, definition)) {
         struct store *store = store_open(NULL, STORE_TEMPORARY, err);
         if (!store ||
             cluster_read_state(catalog->cluster, definition->id, share, prefix, store, err))
@@ -53,11 +51,7 @@ static struct store *read_state(struct catalog *catalog, const struct definition
         store_close(store);
         return NULL;
     }
-    if (definition->node && strcmp(definition->node, cluster_node(catalog->cluster)) != 0) {
-        error_http(err, 409, NULL, "\"%s\" keeps its state on the node \"%s\": ask that one",
-                   definition->name, definition->node);
-        return NULL;
-    }
+    if (!placement_check_here(catalog, definition, err)) return NULL;
     struct plan *plan = plan_create(definition->name, "/", catalog->settings.environment);
     struct store *store = state_read(plan, share, err);
     plan_destroy(plan);
@@ -70,7 +64,7 @@ static struct doc *saved_status(struct catalog *catalog, const struct definition
     struct error ignored; /* A start reports it. */
     struct plan *plan = catalog_compile(catalog, definition, &ignored);
     if (!plan) plan = plan_create(definition->name, "/", catalog->settings.environment);
-    bool here = plan->stage_count && !has_changelog(catalog, definition);
+    bool here = plan->stage_count && !has_changelog(catalog->cluster, definition);
     struct doc *status = here ? admin_status(plan, share, arena, &ignored) : NULL;
     if (!status) status = status_describe(plan, NULL, &(struct ledger){0}, NULL, arena);
     plan_destroy(plan);

@@ -30,18 +30,18 @@ static struct plan *compile(const struct definition *definition, const char *mod
 const struct kind kind_pipeline = {.name = "pipeline", .compile = compile};
 
 static const char *deploy(struct catalog *catalog, const struct environment *environment,
-                          struct definition *definition, bool only_changed, bool *replaced,
+                          struct definition *definition, bool from_folder, bool *replaced,
                           struct arena *arena, struct error *err) {
     struct plan *plan = compile(definition, NULL, environment, err);
     if (!plan) return NULL;
     definition->name = arena_strdup(arena, plan->name);
-    if (only_changed && !plan->local) definition->node = NULL;
+    if (from_folder && !plan->local) definition->node = NULL;
     plan_destroy(plan);
     catalog_lock(catalog);
     const struct definition *old = catalog_get(catalog, NULL, definition->name, arena);
     definition->starts = old ? old->starts + 1 : 0;
     *replaced = old != NULL;
-    bool ok = (only_changed && old && doc_equal(old->spec, definition->spec)) ||
+    bool ok = (from_folder && old && doc_equal(old->spec, definition->spec)) ||
               catalog_put(catalog, definition, err);
     catalog_unlock(catalog);
     return ok ? definition->name : NULL;
@@ -56,20 +56,18 @@ const char *pipeline_deploy(struct catalog *catalog, const struct environment *e
 }
 
 static int is_pipeline_file(const struct dirent *entry) {
-    struct str name = str_of(entry->d_name);
-    return name.data[0] != '.' && (str_ends(name, STR(".yaml")) || str_ends(name, STR(".yml")) ||
-                                   str_ends(name, STR(".json")));
+    return entry->d_name[0] != '.' && pipeline_has_ending(entry->d_name);
 }
 
 static void deploy_file(struct catalog *catalog, const struct environment *environment,
-                        const char *folder, const char *name, const char *node) {
+                        const char *folder, const char *name) {
     struct arena arena = {0};
     struct buffer text = {0};
     struct error err;
     char *path = path_resolve(folder, name);
     struct definition definition = {.kind = kind_pipeline.name,
                                     .spec = doc_new(&arena, DOC_MAP),
-                                    .node = node,
+                                    .node = catalog_node(catalog),
                                     .enabled = true};
     bool replaced, ok = definition_read(path, &text, &err);
     doc_set(&arena, definition.spec, "text", doc_new_str(&arena, buffer_str(&text)));
@@ -85,12 +83,12 @@ static void deploy_file(struct catalog *catalog, const struct environment *envir
 }
 
 bool pipelines_deploy_folder(struct catalog *catalog, const struct environment *environment,
-                             const char *folder, const char *node, struct error *err) {
+                             const char *folder, struct error *err) {
     struct dirent **entries;
     int count = scandir(folder, &entries, is_pipeline_file, alphasort);
     if (count < 0) return error_system(err, "cannot list \"%s\"", folder);
     for (int i = 0; i < count; i++) {
-        deploy_file(catalog, environment, folder, entries[i]->d_name, node);
+        deploy_file(catalog, environment, folder, entries[i]->d_name);
         free(entries[i]);
     }
     free(entries);

@@ -8,7 +8,8 @@
 const char *pipeline_deploy(struct catalog *catalog, const struct environment *environment,
                             struct doc *spec, const char *node, bool *replaced, struct arena *arena,
                             struct error *err);
-/* Deploys each file of a folder that is new or has changed. A bad one is logged and passed over. */
+/* Deploys each file of a folder that is new or has changed. A bad one is logged and passed over.
+ * In a cluster, one that belongs to one machine is pinned to this node. */
 MUST_USE bool pipelines_deploy_folder(struct catalog *catalog,
                                       const struct environment *environment, const char *folder,
-                                      const char *node, struct error *err);
+                                      struct error *err);

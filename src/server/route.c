@@ -1,6 +1,7 @@
 /* route.c: finding a request's route, and the helpers that handlers share. */
 #include "base/text.h"
 #include "server/router.h"
+#include <inttypes.h>
 
 #define API(name) extern const struct api api_##name;
 #include "server/apis.def"
@@ -13,6 +14,15 @@ const struct api *const all_apis[] = {
 bool request_flag(const struct request *request, const char *name, bool fallback) {
     const char *text = request_query(request, name, NULL);
     return text ? strcmp(text, "false") != 0 : fallback;
+}
+
+bool request_int(const struct request *request, const char *name, int64_t least, int64_t most,
+                 int64_t *number, struct error *err) {
+    const char *text = request_query(request, name, NULL);
+    if (!text || (str_to_int(str_of(text), number) && *number >= least && *number <= most))
+        return true;
+    return error_http(err, 400, NULL, "\"%s\" must be a whole number from %" PRId64 " to %" PRId64,
+                      name, least, most);
 }
 
 struct doc *request_json(struct request *request, struct error *err) {

@@ -50,6 +50,9 @@ static inline const char *request_query(const struct request *request, const cha
     return doc_text(doc_get(request->query, name), fallback);
 }
 bool request_flag(const struct request *request, const char *name, bool fallback); /* ?force */
+/* Leaves *number alone if the parameter was not given. A failure is 400. */
+MUST_USE bool request_int(const struct request *request, const char *name, int64_t least,
+                          int64_t most, int64_t *number, struct error *err);
 /* The body as a map; an empty body is an empty map. NULL on failure (400). */
 struct doc *request_json(struct request *request, struct error *err);
 bool respond_json(struct response *response, const struct doc *doc); /* Returns true. */

@@ -6,12 +6,12 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "engine/status.h"
-#include <inttypes.h>
+#include "server/board.h"
 
 #define REPORT_EVERY_MS 500
 
-/* A job, kept after its end for what it has to say. */
-struct worker {
+/* A share that this node runs. Its job is kept after its end for what it has to say. */
+struct duty {
     struct plan *plan;
     struct job *job;
     struct journal *journal;
@@ -27,7 +27,7 @@ struct slot {
     struct str packed;
     struct definition *definition; /* NULL once it is deleted. */
     uint64_t revision;
-    struct worker *workers[SHARES_MAX];
+    struct duty *duties[SHARES_MAX];
     bool settled;
     bool finished; /* Its batch job has, and the catalog has not heard. */
 };
@@ -59,22 +59,22 @@ static bool owns(const struct supervisor *supervisor, const struct definition *d
                             : cluster_owns(cluster, definition->id, share);
 }
 
-static void dismiss(struct worker *worker) {
-    job_destroy(worker->job);
-    cluster_journal_close(worker->journal);
-    plan_destroy(worker->plan);
-    *worker = (struct worker){0};
+static void clear_duty(struct duty *duty) {
+    job_destroy(duty->job);
+    cluster_journal_close(duty->journal);
+    plan_destroy(duty->plan);
+    *duty = (struct duty){0};
 }
 
-static void hire(struct supervisor *supervisor, struct slot *slot, unsigned share) {
+static void start_job(struct supervisor *supervisor, struct slot *slot, unsigned share) {
     const struct definition *definition = slot->definition;
-    struct worker *worker = slot->workers[share];
-    worker->id = definition->id;
-    worker->revision = slot->revision;
-    worker->plan = definition_compile(definition, supervisor->settings.environment, &worker->error);
-    if (!worker->plan) {
-        log_failure(LOG_LEVEL_ERROR, slot->name, &worker->error);
-        worker->ended = true;
+    struct duty *duty = slot->duties[share];
+    duty->id = definition->id;
+    duty->revision = slot->revision;
+    duty->plan = definition_compile(definition, supervisor->settings.environment, &duty->error);
+    if (!duty->plan) {
+        log_failure(LOG_LEVEL_ERROR, slot->name, &duty->error);
+        duty->ended = true;
         return;
     }
     struct job_options options = supervisor->settings.job;
@@ -83,10 +83,10 @@ static void hire(struct supervisor *supervisor, struct slot *slot, unsigned shar
     options.watched = true;
     options.changed = wake;
     options.argument = supervisor;
-    if (supervisor->settings.cluster && !definition->node)
-        options.journal = worker->journal =
+    if (has_changelog(supervisor->settings.cluster, definition))
+        options.journal = duty->journal =
             cluster_journal(supervisor->settings.cluster, definition->id, share);
-    worker->job = job_start(worker->plan, &options);
+    duty->job = job_start(duty->plan, &options);
     if (definition->shares > 1)
         log_info(slot->name, "started share %u", share);
     else
@@ -98,48 +98,47 @@ static bool align(struct supervisor *supervisor, struct slot *slot, unsigned sha
     const struct definition *definition = slot->definition;
     bool owned = owns(supervisor, definition, share),
          wanted = owned && definition->enabled && !supervisor->closing;
-    if (!slot->workers[share] && !owned) return true;
-    if (!slot->workers[share]) slot->workers[share] = NEW(struct worker);
-    struct worker *worker = slot->workers[share];
-    bool current = owned && worker->revision == slot->revision;
-    if (worker->job && !worker->ended) {
-        struct job_progress progress = job_progress(worker->job);
-        worker->ended = progress.state >= JOB_STOPPED;
-        if (!worker->ended && wanted && current) return progress.opened || progress.failures;
-        if (!worker->ended) {
-            bool gone = !definition || definition->id != worker->id;
-            job_stop(worker->job, gone                                       ? STOP_FORCED
-                                  : definition->stop && !definition->enabled ? definition->stop
-                                                                             : STOP_GRACEFUL);
+    if (!slot->duties[share] && !owned) return true;
+    if (!slot->duties[share]) slot->duties[share] = NEW(struct duty);
+    struct duty *duty = slot->duties[share];
+    bool current = owned && duty->revision == slot->revision;
+    if (duty->job && !duty->ended) {
+        struct job_progress progress = job_progress(duty->job);
+        duty->ended = progress.state >= JOB_STOPPED;
+        if (!duty->ended && wanted && current) return progress.opened || progress.failures;
+        if (!duty->ended) {
+            bool gone = !definition || definition->id != duty->id;
+            job_stop(duty->job, gone                                       ? STOP_FORCED
+                                : definition->stop && !definition->enabled ? definition->stop
+                                                                           : STOP_GRACEFUL);
             return false;
         }
         log_info(slot->name, "%s", job_state_name(progress.state));
         slot->finished = progress.state == JOB_FINISHED && current;
     }
-    enum job_state state = worker->job ? job_progress(worker->job).state : JOB_FAILED;
+    enum job_state state = duty->job ? job_progress(duty->job).state : JOB_FAILED;
     /* A failure stays on show until the definition changes or is stopped. */
-    if (worker->ended &&
-        (!current || (wanted ? worker->paused || state == JOB_STOPPED : state == JOB_FAILED)))
-        dismiss(worker);
-    worker->paused = !wanted;
-    if (!wanted || worker->ended) return true;
-    hire(supervisor, slot, share);
-    return worker->ended;
+    if (duty->ended &&
+        (!current || (wanted ? duty->paused || state == JOB_STOPPED : state == JOB_FAILED)))
+        clear_duty(duty);
+    duty->paused = !wanted;
+    if (!wanted || duty->ended) return true;
+    start_job(supervisor, slot, share);
+    return duty->ended;
 }
 
 static struct doc *describe(const struct supervisor *supervisor, const struct slot *slot,
                             unsigned share, struct arena *arena) {
-    const struct worker *worker = slot->workers[share];
-    struct doc *status =
-        worker && worker->job ? job_status(worker->job, arena) : doc_new(arena, DOC_MAP);
-    if (!worker || !worker->job) {
+    const struct duty *duty = slot->duties[share];
+    struct doc *status = duty && duty->job ? job_status(duty->job, arena) : doc_new(arena, DOC_MAP);
+    if (!duty || !duty->job) {
         struct health health = {.state = slot->definition->enabled ? JOB_STARTING : JOB_STOPPED};
-        if (worker && worker->ended)
-            health = (struct health){.state = JOB_FAILED, .failures = 1, .error = worker->error};
+        if (duty && duty->ended)
+            health = (struct health){.state = JOB_FAILED, .failures = 1, .error = duty->error};
         health_describe(&health, arena, status);
     }
     doc_set_int(arena, status, "revision",
-                (int64_t)(worker && worker->revision ? worker->revision : slot->revision));
+                (int64_t)(duty && duty->revision ? duty->revision : slot->revision));
     doc_set_text(arena, status, "node",
                  supervisor->settings.cluster ? cluster_node(supervisor->settings.cluster) : NULL);
     doc_set_bool(arena, status, "settled", slot->settled);
@@ -149,17 +148,16 @@ static struct doc *describe(const struct supervisor *supervisor, const struct sl
 /* Posts the status of each share that this node owns, where it has changed. */
 static void report(struct supervisor *supervisor, struct slot *slot) {
     for (unsigned share = 0; share < SHARES_MAX; share++) {
-        struct worker *worker = slot->workers[share];
-        if (!worker || !owns(supervisor, slot->definition, share)) continue;
+        struct duty *duty = slot->duties[share];
+        if (!duty || !owns(supervisor, slot->definition, share)) continue;
         struct arena arena = {0};
         struct str json = str_of(doc_json(&arena, describe(supervisor, slot, share, &arena)));
-        const char *key =
-            arena_printf(&arena, BOARD_STATUS "%" PRIu64 "/%u", slot->definition->id, share);
+        const char *key = board_status_key(slot->definition->id, share, &arena);
         struct error ignored; /* The next round tries again. */
         uint64_t digest = checksum(json, 0);
-        if (digest != worker->reported &&
+        if (digest != duty->reported &&
             cluster_post(supervisor->settings.cluster, str_of(key), json, false, &ignored))
-            worker->reported = digest;
+            duty->reported = digest;
         arena_release(&arena);
     }
 }
@@ -237,8 +235,8 @@ void supervisor_destroy(struct supervisor *supervisor) {
     for (size_t i = 0; i < supervisor->slots.count; i++) {
         struct slot *slot = supervisor->slots.entries[i].value;
         for (unsigned share = 0; share < SHARES_MAX; share++) {
-            if (slot->workers[share]) dismiss(slot->workers[share]);
-            free(slot->workers[share]);
+            if (slot->duties[share]) clear_duty(slot->duties[share]);
+            free(slot->duties[share]);
         }
         arena_release(&slot->arena);
         free(slot);
@@ -299,9 +297,9 @@ bool supervisor_is_running(struct supervisor *supervisor, uint64_t id, unsigned 
     bool running = false;
     pthread_mutex_lock(&supervisor->lock);
     for (size_t i = 0; share < SHARES_MAX && i < supervisor->slots.count; i++) {
-        const struct worker *worker =
-            ((struct slot *)supervisor->slots.entries[i].value)->workers[share];
-        running |= worker && worker->job && worker->id == id && !worker->ended;
+        const struct duty *duty =
+            ((struct slot *)supervisor->slots.entries[i].value)->duties[share];
+        running |= duty && duty->job && duty->id == id && !duty->ended;
     }
     pthread_mutex_unlock(&supervisor->lock);
     return running;
@@ -310,8 +308,7 @@ bool supervisor_is_running(struct supervisor *supervisor, uint64_t id, unsigned 
 void supervisor_trigger(struct supervisor *supervisor, const char *name) {
     const struct slot *slot = lock_slot(supervisor, name);
     for (unsigned share = 0; slot && share < SHARES_MAX; share++)
-        if (slot->workers[share] && slot->workers[share]->job)
-            job_trigger(slot->workers[share]->job);
+        if (slot->duties[share] && slot->duties[share]->job) job_trigger(slot->duties[share]->job);
     pthread_mutex_unlock(&supervisor->lock);
 }
 

@@ -4,20 +4,17 @@
 #include "cluster/cluster.h"
 #include "server/definition.h"
 
-/* Keys on a cluster's board. */
-#define BOARD_DEFINITION "definition/" /* NAME */
-#define BOARD_MODULE "module/"         /* NAME/PART/PARTS */
-#define BOARD_STATUS "status/"         /* ID/SHARE */
-#define BOARD_ASK_LOGS "ask-logs/"     /* NAME */
-#define BOARD_LOGS "logs/"             /* NODE/NAME */
-#define BOARD_TRIGGER "trigger/"       /* NAME */
+/* Whether its state is in Kafka, as against only in one node's data folder. */
+static inline bool has_changelog(const struct cluster *cluster,
+                                 const struct definition *definition) {
+    return cluster && !definition->node;
+}
 
 struct supervisor_settings {
     const struct environment *environment; /* Borrowed. */
     struct job_options job;                /* Threads and memory. */
     struct cluster *cluster;               /* NULL: this node owns everything. */
-    /* On the supervisor's thread: a batch job of that revision has done its work. False: ask again.
-     */
+    /* On the supervisor's thread: that revision's batch job is done. False: ask again. */
     bool (*finished)(void *argument, const char *name, uint64_t revision);
     void *argument;
 };

@@ -2,8 +2,6 @@
 #include "engine/admin.h"
 #include "server/catalog_private.h"
 
-#define STOP_WAIT_MS 60000
-
 static bool replay(const struct plan *plan, struct job_options options, struct error *err) {
     options.replay = true;
     struct job *job = job_start(plan, &options);
@@ -23,7 +21,7 @@ static bool act(struct catalog *catalog, const struct definition *definition, en
         struct job_options options = catalog->settings.job;
         options.share = share;
         options.shares = definition->shares;
-        if (catalog->cluster && !definition->node)
+        if (has_changelog(catalog->cluster, definition))
             options.journal = cluster_journal(catalog->cluster, definition->id, share);
         uint64_t purged;
         ok = action == UPKEEP_RESET   ? admin_reset(plan, &options, err)
@@ -56,11 +54,9 @@ bool catalog_upkeep(struct catalog *catalog, const char *name, enum upkeep actio
                     struct error *err) {
     struct arena arena = {0};
     const struct definition *definition = catalog_need(catalog, name, &arena, err);
-    bool enabled = false, ok = definition != NULL;
-    if (ok && definition->node && strcmp(definition->node, cluster_node(catalog->cluster)) != 0)
-        ok = error_http(err, 409, NULL, "\"%s\" keeps its state on the node \"%s\": ask that one",
-                        name, definition->node);
-    if (ok && (ok = (definition = switch_to(catalog, name, &enabled, &arena, err)) != NULL)) {
+    bool enabled = false, ok = definition && placement_check_here(catalog, definition, err);
+    if (ok) ok = (definition = switch_to(catalog, name, &enabled, &arena, err)) != NULL;
+    if (ok) {
         ok = (catalog_await(catalog, name, STOP_WAIT_MS) &&
               supervisor_await(catalog->supervisor, name, STOP_WAIT_MS)) ||
              error_http(err, 504, NULL, "\"%s\" has not stopped yet", name);

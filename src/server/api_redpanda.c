@@ -1,4 +1,4 @@
-/* api_transforms.c: Redpanda's /v1/transform routes, and a transform's logs. */
+/* api_redpanda.c: Redpanda's /v1/transform routes, and a transform's logs. */
 #include "base/hash.h"
 #include "base/map.h"
 #include "base/text.h"
@@ -32,9 +32,16 @@ static bool check_topic(const struct request *request, const char *topic, struct
 }
 
 static bool check_topics(const struct request *request, const struct doc *spec, struct error *err) {
-    DOC_EACH(topic, doc_get(spec, "output_topics"))
-    if (!check_topic(request, topic->text, err)) return false;
+    DOC_EACH(topic, doc_get(spec, "output_topics")) {
+        if (!check_topic(request, topic->text, err)) return false;
+    }
     return check_topic(request, input_of(spec), err);
+}
+
+static void reach_outputs(struct map *reached, const struct doc *spec) {
+    DOC_EACH(topic, doc_get(spec, "output_topics")) {
+        map_entry(reached, str_of(topic->text))->value = topic;
+    }
 }
 
 /* Follows records from the new transform's outputs through all the others. */
@@ -42,13 +49,11 @@ static bool check_no_cycle(const struct request *request, const struct doc *spec
                            struct error *err) {
     struct definition **all = catalog_list(request->catalog, KIND, request->arena);
     struct map reached = {0};
-    DOC_EACH(topic, doc_get(spec, "output_topics"))
-    map_entry(&reached, str_of(topic->text))->value = topic;
+    reach_outputs(&reached, spec);
     for (size_t i = 0; i < reached.count; i++)
         for (struct definition **other = all; *other; other++)
             if (str_is(reached.entries[i].key, input_of((*other)->spec)))
-                DOC_EACH(topic, doc_get((*other)->spec, "output_topics"))
-    map_entry(&reached, str_of(topic->text))->value = topic;
+                reach_outputs(&reached, (*other)->spec);
     bool has_cycle = map_get(&reached, str_of(input_of(spec))) != NULL;
     map_release(&reached);
     return !has_cycle || error_http(err, 400, NULL,
@@ -90,7 +95,8 @@ static bool deploy(struct request *request, struct response *response, struct er
     if (!spec || !transform_check(spec, request->arena, err)) return false;
 
     if (module.size > WASM_MODULE_BYTES_MAX)
-        return error_http(err, 400, NULL, "the module is larger than 128 MiB");
+        return error_http(err, 400, NULL, "the module is larger than %s",
+                          show_size(WASM_MODULE_BYTES_MAX).text);
     if (!wasm_check_module(module, err) || !check_topics(request, spec, err)) return false;
     struct definition next = {
         .name = doc_text(doc_get(spec, "name"), ""), .kind = KIND, .spec = spec, .enabled = true};
@@ -158,8 +164,10 @@ static bool list(struct request *request, struct response *response, struct erro
         doc_set_text(arena, entry, "input_topic", input_of(spec));
         doc_set(arena, entry, "output_topics", doc_copy(arena, doc_get(spec, "output_topics")));
         struct doc *variables = doc_set_list(arena, entry, "environment");
-        DOC_EACH(variable, doc_get(spec, "environment"))
-        doc_set_text(arena, doc_push(arena, variables, doc_copy(arena, variable)), "value", "***");
+        DOC_EACH(variable, doc_get(spec, "environment")) {
+            doc_set_text(arena, doc_push(arena, variables, doc_copy(arena, variable)), "value",
+                         "***");
+        }
         doc_set_text(arena, entry, "compression", doc_text(doc_get(spec, "compression"), "none"));
         add_partitions(request, *each, false, doc_set_list(arena, entry, "status"));
     }
@@ -232,7 +240,8 @@ static bool logs(struct request *request, struct response *response, struct erro
     if (!catalog_get(request->catalog, KIND, name, request->arena))
         return error_http(err, 404, NULL, "there is no transform named \"%s\"", name);
     struct arena *arena = request->arena;
-    int64_t next = doc_int(doc_get(request->query, "from"), 0);
+    int64_t next = 0;
+    if (!request_int(request, "from", INT64_MIN, INT64_MAX, &next, err)) return false;
     struct doc *answer = doc_new(arena, DOC_MAP),
                *events = catalog_logs(request->catalog, name, next, arena, err);
     if (!events) return false;
@@ -256,4 +265,4 @@ static const struct route routes[] = {
     {0},
 };
 
-const struct api api_transforms = {.routes = routes, .write_error = write_plain_error};
+const struct api api_redpanda = {.routes = routes, .write_error = write_plain_error};
