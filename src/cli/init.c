@@ -3,116 +3,12 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/sample.h"
+#include "cli/survey.h"
 #include "cli/terminal.h"
-#include "expr/expr.h"
 #include "front/pipeline.h"
-#include "record/time.h"
-#include <ctype.h>
 #include <sys/stat.h>
 
-enum { SAMPLE_RECORDS = 1000, FIELDS_MAX = 60, GROUPS_MAX = 50, MEASURES_MAX = 2 };
-
-enum kind { KIND_NUMBER, KIND_TIME, KIND_TEXT, KIND_OTHER, KIND_COUNT };
-
-struct field {
-    const char *expression, *name, *example;
-    size_t seen[KIND_COUNT];
-    struct doc *values; /* Its first distinct values, as keys. */
-};
-
-struct survey {
-    struct arena *arena;
-    const char *path;  /* As the pipeline spells it. */
-    const char *parse; /* The format of a text file's lines; or NULL. */
-    size_t records;
-    struct field fields[FIELDS_MAX];
-    size_t field_count;
-};
-
-static const char *quote_name(struct arena *arena, const char *name) {
-    struct error ignored;
-    struct str found;
-    struct expr *expr = expr_compile(arena, str_of(name), &ignored);
-    bool plain = expr && expr_is_field(expr, &found) && str_is(found, name);
-    expr_release(expr);
-    if (plain) return name;
-    const char *quoted = "\"";
-    for (struct str rest = str_of(name), part; str_split(&rest, '"', &part);)
-        quoted =
-            arena_printf(arena, "%s%s%.*s", quoted, part.data > name ? "\"\"" : "", STR_ARG(part));
-    return arena_printf(arena, "%s\"", quoted);
-}
-
-static enum kind kind_of(const struct doc *value) {
-    if (value->type == DOC_NUMBER) return KIND_NUMBER;
-    if (value->type != DOC_TEXT) return KIND_OTHER;
-    return time_parse(str_of(value->text), &(int64_t){0}) ? KIND_TIME : KIND_TEXT;
-}
-
-static void observe(struct survey *survey, const struct doc *record, const char *prefix) {
-    struct arena *arena = survey->arena;
-    DOC_EACH(value, record) {
-        if (!value->key || value->type == DOC_NULL) continue;
-        const char *expression = arena_printf(arena, "%s%s", prefix, quote_name(arena, value->key));
-        if (value->type == DOC_MAP) {
-            observe(survey, value, arena_printf(arena, "%s.", expression));
-            continue;
-        }
-        struct field *field = survey->fields, *end = field + survey->field_count;
-        while (field < end && strcmp(field->expression, expression) != 0) field++;
-        if (field == end && survey->field_count == FIELDS_MAX) continue;
-        if (field == end) {
-            *field = (struct field){.expression = expression,
-                                    .name = value->key,
-                                    .example = doc_json(arena, value),
-                                    .values = doc_new(arena, DOC_MAP)};
-            survey->field_count++;
-        }
-        field->seen[kind_of(value)]++;
-        if (field->values->count <= GROUPS_MAX) doc_set(arena, field->values, value->text, NULL);
-    }
-}
-
-static enum kind field_kind(const struct field *field) {
-    size_t all = 0;
-    for (int kind = 0; kind < KIND_COUNT; kind++) all += field->seen[kind];
-    for (int kind = 0; kind < KIND_COUNT; kind++)
-        if (field->seen[kind] == all) return (enum kind)kind;
-    return field->seen[KIND_OTHER] ? KIND_OTHER : KIND_TEXT;
-}
-
-/* A number that names or places something, which nobody wants summed. */
-static bool is_label(const struct field *field) {
-    static const char *const endings[] = {"id",   "no",      "code", "status", "zip",
-                                          "port", "tz",      "year", "month",  "day",
-                                          "hour", "updated", "time"};
-    struct str name = str_of(field->name);
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        size_t size = strlen(endings[i]);
-        if (name.size < size) continue;
-        const char *tail = name.data + name.size - size;
-        bool whole_word =
-            tail == name.data || isupper((unsigned char)*tail) || !isalpha((unsigned char)tail[-1]);
-        if (whole_word && str_equal_fold(str_of(tail), str_of(endings[i]))) return true;
-    }
-    return false;
-}
-
-/* Text whose few values repeat, and if possible vary within the sample. */
-static const struct field *pick_group(const struct survey *survey) {
-    const struct field *best = NULL;
-    for (size_t i = 0; i < survey->field_count; i++) {
-        const struct field *field = &survey->fields[i];
-        size_t distinct = field->values->count;
-        if (field_kind(field) != KIND_TEXT || field->seen[KIND_NUMBER] || distinct > GROUPS_MAX ||
-            field->seen[KIND_TEXT] * 2 < survey->records || distinct == survey->records)
-            continue;
-        if (!best ||
-            (distinct > 1 && (best->values->count == 1 || distinct <= best->values->count)))
-            best = field;
-    }
-    return best;
-}
+enum { SAMPLE_RECORDS = 1000, MEASURES_MAX = 2 };
 
 /* A YAML scalar, in quotes unless it is plainly safe. Keys are not searched for parameters. */
 static const char *scalar(struct arena *arena, const char *text, bool is_key) {
@@ -160,7 +56,7 @@ static void add_entry(struct buffer *out, struct arena *arena, struct doc *taken
 static void add_aggregate(struct buffer *out, const struct survey *survey) {
     struct arena *arena = survey->arena;
     struct doc *taken = doc_new(arena, DOC_MAP);
-    const struct field *group = pick_group(survey), *time = NULL;
+    const struct field *group = survey_group(survey), *time = NULL;
     for (size_t i = survey->field_count; i-- > 0;)
         if (field_kind(&survey->fields[i]) == KIND_TIME) time = &survey->fields[i];
     buffer_add_text(out, "  # One row for each group, kept current as data arrives.\n"
@@ -174,7 +70,7 @@ static void add_aggregate(struct buffer *out, const struct survey *survey) {
     add_entry(out, arena, taken, "records", "count(*)");
     for (size_t i = 0, measures = 0; i < survey->field_count && measures < MEASURES_MAX; i++) {
         const struct field *field = &survey->fields[i];
-        if (field_kind(field) != KIND_NUMBER || is_label(field)) continue;
+        if (field_kind(field) != KIND_NUMBER || field_is_label(field)) continue;
         const char *function = measures++ ? "avg" : "sum";
         add_entry(out, arena, taken, arena_printf(arena, "%s_%s", function, field->name),
                   arena_printf(arena, "%s(%s)", function, field->expression));
@@ -251,8 +147,7 @@ static bool take_survey(struct survey *survey, const char *folder, struct error 
         else
             survey->parse = NULL;
     }
-    survey->records = records->count;
-    DOC_EACH(record, records) observe(survey, record, "");
+    DOC_EACH(record, records) survey_add(survey, record);
     return true;
 }
 
