@@ -63,7 +63,7 @@ struct doc *flag_pairs(struct invocation *invocation, const char *name, struct e
     return pairs;
 }
 
-void flags_collect(const struct flag *table, flag_rows *rows) {
+static void flags_collect(const struct flag *table, flag_rows *rows) {
     for (; table && (table->name || table->include); table++) {
         flags_collect(table->include, rows);
         bool known = !table->name;

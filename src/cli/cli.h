@@ -54,9 +54,7 @@ MUST_USE bool flag_size(const struct invocation *invocation, const char *name, i
                         struct error *err);
 /* A map from a repeated KEY=VALUE flag; empty if it was not given. NULL on failure. */
 struct doc *flag_pairs(struct invocation *invocation, const char *name, struct error *err);
-/* Appends a table's rows, with those that it includes, to `rows`. */
-typedef LIST(const struct flag *) flag_rows;
-void flags_collect(const struct flag *table, flag_rows *rows);
+typedef LIST(const struct flag *) flag_rows; /* With the rows that a table includes. */
 
 /* Parses the words after the program's name, runs the command and returns its exit status. */
 int cli_main(char **words);

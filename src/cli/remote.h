@@ -6,7 +6,7 @@
 extern const struct flag remote_flags[]; /* --server, --token and --ca-file. */
 
 /* A status other than 2xx is a failure with the server's message; 400 and 404 are wrong usage.
- * Unless the request has `receive`, *body (if not NULL) gets the response, in the arena. */
+ * *body (if not NULL) gets the response, in the arena. */
 MUST_USE bool remote_send(struct invocation *invocation, const struct http_request *request,
                           struct str *body, struct error *err);
 /* JSON both ways. `body` may be NULL; an empty response is an empty map. NULL on failure. */

@@ -1,7 +1,7 @@
 /* http.c: the HTTP client, on libcurl's multi interface so that a wait can be cut short. */
 #include "net/http.h"
-#include "base/clock.h"
 #include <curl/curl.h>
+#include <pthread.h>
 
 #define ABORT_CHECK_MS 100
 #define CONNECT_TIMEOUT_MS 10000
@@ -20,7 +20,7 @@ struct transfer {
     struct http_client *client;
     const struct http_request *request;
     struct http_response *response;
-    bool ended_by_receiver, too_long;
+    bool too_long;
 };
 
 static void start_library(void) {
@@ -76,9 +76,6 @@ static void set_connection_options(CURL *easy, const struct http_options *option
         curl_easy_setopt(easy, CURLOPT_PASSWORD, options->password ? options->password : "");
     }
     if (options->ca_file) curl_easy_setopt(easy, CURLOPT_CAINFO, options->ca_file);
-    if (options->certificate_file)
-        curl_easy_setopt(easy, CURLOPT_SSLCERT, options->certificate_file);
-    if (options->key_file) curl_easy_setopt(easy, CURLOPT_SSLKEY, options->key_file);
     if (options->insecure) {
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
@@ -136,12 +133,7 @@ static int response_status(CURL *easy) {
 
 static size_t receive_bytes(char *data, size_t size, size_t count, void *argument) {
     struct transfer *transfer = argument;
-    const struct http_request *request = transfer->request;
     struct str bytes = {data, size * count};
-    if (request->receive && response_status(transfer->client->easy) / 100 == 2) {
-        transfer->ended_by_receiver = !request->receive(request->argument, bytes);
-        return transfer->ended_by_receiver ? 0 : bytes.size;
-    }
     transfer->too_long = transfer->response->body.size + bytes.size > HTTP_RESPONSE_BYTES_MAX;
     if (transfer->too_long) return 0;
     buffer_add_str(&transfer->response->body, bytes);
@@ -156,8 +148,6 @@ static struct curl_slist *make_headers(const struct http_client *client,
     list = curl_slist_append(list, request->body.size ? type : "Content-Type:");
     free(type);
     if (client->authorization) list = curl_slist_append(list, client->authorization);
-    for (const char *const *header = request->headers; header && *header; header++)
-        list = curl_slist_append(list, *header);
     return list;
 }
 
@@ -175,7 +165,7 @@ static void set_request_options(struct transfer *transfer, const char *method) {
     if (!strcmp(method, "HEAD")) curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
     int64_t timeout_ms = request->timeout_ms ? request->timeout_ms : transfer->client->timeout_ms;
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, timeout_ms == NEVER ? 0L : (long)timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive_bytes);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
 }
@@ -221,9 +211,6 @@ static bool transfer_error(const struct transfer *transfer, CURLcode result, str
 
 bool http_send(struct http_client *client, const struct http_request *request,
                struct http_response *response, struct error *err) {
-    for (const char *const *header = request->headers; header && *header; header++)
-        if (has_control(*header))
-            return error_set(err, ERROR_DEFINITION, "a header holds a control character");
     struct transfer transfer = {.client = client, .request = request, .response = response};
     response->body.size = 0;
     client->reason[0] = 0;
@@ -234,6 +221,6 @@ bool http_send(struct http_client *client, const struct http_request *request,
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, NULL);
     curl_slist_free_all(headers);
     response->status = response_status(client->easy);
-    if (result == CURLE_OK || transfer.ended_by_receiver) return true;
+    if (result == CURLE_OK) return true;
     return transfer_error(&transfer, result, err);
 }

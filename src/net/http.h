@@ -14,8 +14,7 @@ struct http_options {
     const char *api_key; /* Sent as "Authorization: ApiKey ...". */
     const char *token;   /* Sent as "Authorization: Bearer ...". */
     const char *ca_file; /* Trusted in place of the system's authorities. */
-    const char *certificate_file, *key_file;
-    bool insecure; /* Do not check the server's certificate. */
+    bool insecure;       /* Do not check the server's certificate. */
     int64_t timeout_ms;
     const atomic_bool *aborted; /* Borrowed. A request gives up soon after it is set. */
 };
@@ -24,12 +23,8 @@ struct http_request {
     const char *method; /* NULL for GET. */
     const char *path;   /* With its query, already percent-encoded. */
     struct str body;
-    const char *content_type;   /* NULL for application/json. */
-    const char *const *headers; /* "Name: value", ending in NULL; or NULL. */
-    int64_t timeout_ms;         /* 0 for the client's; NEVER for an endless stream. */
-    /* Optional. Takes the body of a 2xx response as it arrives; false ends it without failure. */
-    bool (*receive)(void *argument, struct str bytes);
-    void *argument;
+    const char *content_type; /* NULL for application/json. */
+    int64_t timeout_ms;       /* 0 for the client's. */
 };
 
 /* Zero it before the first use; each request replaces it. The caller releases `body`. */

@@ -13,7 +13,7 @@ static const struct kind *const kinds[] = {
 #include "server/kinds.def"
 };
 
-const struct kind *kind_find(const char *name, struct error *err) {
+static const struct kind *kind_find(const char *name, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strcmp(kinds[i]->name, name) == 0) return kinds[i];
     error_set(err, ERROR_IRRECOVERABLE, "this release has no definitions of the kind \"%s\"", name);

@@ -4,7 +4,6 @@
 
 #define SHARES_MAX 64
 
-const struct kind *kind_find(const char *name, struct error *err); /* NULL on failure. */
 const char *definition_pack(const struct definition *definition, struct arena *arena);
 struct definition *definition_unpack(struct str json, struct arena *arena, struct error *err);
 /* Differs between two definitions if a job of one must give way to a job of the other. */
