@@ -1,5 +1,4 @@
-/* regex.h: PCRE2 patterns over UTF-8, compiled just in time, with a limit on the work of a match.
- */
+/* regex.h: PCRE2 patterns over UTF-8, compiled just in time, with a limit on their work. */
 #pragma once
 #include "base/arena.h"
 #include "base/error.h"
@@ -24,6 +23,13 @@ struct matcher {
     const char *failure; /* Why the last regex_find could not tell; else NULL. */
     struct str text;
     void *data, *context;
+
+    /* The work on one text, over all of its matches. */
+    void *metered;  /* Compiled when it is first needed. */
+    bool too_large; /* The pattern is so near PCRE2's greatest size that the meter does not fit. */
+    bool is_metered;
+    int64_t work_left;
+    size_t position;
 };
 bool regex_find(struct matcher *matcher, struct str text);
 bool regex_find_next(struct matcher *matcher); /* After a match, the next in the same text. */

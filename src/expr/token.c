@@ -68,6 +68,8 @@ static bool read_token(struct arena *arena, const char *source, struct token *to
                 err,
                 "Put a name that starts with a digit in double quotes, and text in single quotes.");
         }
+    } else if (!strncmp(start, "/*", 2)) {
+        return fail_at(err, token->start, "this comment is never closed");
     } else if (is_curly_quote(start)) {
         fail_at(err, token->start, "a curly quote");
         return error_hint(err, "Use straight quotes: 'text' or \"field name\".");
