@@ -68,6 +68,12 @@ class Cluster:
             got = [json.loads(m.value())["n"] for m in messages if m.partition() == partition]
             assert got == list(range(partition, self.sent, 4))
 
+    def shows_all_checkpoints(self, node):
+        """Of the first 200 records. One share reads 51 at most; a restart forgets its counts."""
+        status = node.get("/_weir/pipelines/copy").json()
+        recent = sum(checkpoint["records_in"] for checkpoint in status["checkpoints"])
+        return recent > 51 or status["stages"][0].get("records_in", 0) < 200
+
     def owners(self, node, pipeline):
         shares = node.get(f"/_weir/pipelines/{pipeline}").json()["shares"]
         return [share["node"] for share in shares if share["state"] in ("idle", "running")]
@@ -84,6 +90,7 @@ def test_work_spreads_and_fails_over(cluster, project):
     cluster.send()
     cluster.source.send([b"not json"])
     cluster.check()
+    wait_for(lambda: cluster.shows_all_checkpoints(first), "the checkpoints of other shares")
     second = cluster.add("b")
     wait_for(lambda: set(cluster.owners(second, "copy")) == {"a", "b"}, "both nodes at work")
     wait_for(lambda: second.weir("status", cluster.name).json()["records_in"] == 201)

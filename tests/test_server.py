@@ -9,6 +9,7 @@ import jsonschema
 import pytest
 
 from support import ROOT, Server, require_tool, wait_for
+from support.guests import c_guest
 
 pytestmark = pytest.mark.threaded
 
@@ -112,6 +113,20 @@ def test_one_failure_leaves_the_others_running(project):
     project.weir("start", "broken")
     assert project.status("broken")["state"] in ("idle", "running")
     server.stop()
+
+
+def test_a_replaced_module_and_a_deleted_transform_leave_no_files(server):
+    server.weir("topic", "create", "in", "out")
+    for guest in ("objects_only.c", "obey.c"):
+        words = ["--file", c_guest(guest), "--name", "chatty", "-i", "in", "-o", "out"]
+        server.weir("transform", "deploy", *words)
+    modules = server.data_dir / "server/modules"
+    assert [path.read_bytes() for path in modules.iterdir()] == [c_guest("obey.c").read_bytes()]
+    server.weir("topic", "produce", "in", stdin="print\n")
+    wait_for(lambda: "careful" in server.weir("transform", "logs", "chatty").stdout)
+    server.weir("delete", "chatty")
+    server.stop()
+    assert list(modules.iterdir()) == list(server.data_dir.rglob("*chatty*")) == []
 
 
 def test_metrics_keep_a_name_out_of_their_syntax(project, server):

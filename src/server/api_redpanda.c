@@ -108,8 +108,9 @@ static bool deploy(struct request *request, struct response *response, struct er
     if (ok) next.module = catalog_add_module(request->catalog, module, request->arena, err);
     ok = ok && next.module && catalog_put(request->catalog, &next, err);
     catalog_unlock(request->catalog);
-    return ok && confirm_start(request, &next, old, err) &&
-           respond_json(response, doc_new(request->arena, DOC_MAP));
+    if (!ok || !confirm_start(request, &next, old, err)) return false;
+    if (old) catalog_drop_module(request->catalog, old->module);
+    return respond_json(response, doc_new(request->arena, DOC_MAP));
 }
 
 static const char *state_of(const struct definition *definition, const struct doc *share) {
@@ -192,10 +193,9 @@ static bool collect_garbage(struct request *request, struct response *response,
 static bool remove_transform(struct request *request, struct response *response,
                              struct error *err) {
     const char *name = request_part(request, "name");
-    if (catalog_get(request->catalog, KIND, name, request->arena)) {
-        if (!catalog_delete(request->catalog, name, err)) return false;
-        module_output_remove(name, request->environment->data_dir);
-    }
+    if (catalog_get(request->catalog, KIND, name, request->arena) &&
+        !catalog_delete(request->catalog, name, err))
+        return false;
     return respond_json(response, doc_new(request->arena, DOC_MAP));
 }
 

@@ -6,6 +6,7 @@
 #include "engine/admin.h"
 #include "server/board.h"
 #include "server/catalog_private.h"
+#include "wasm/output.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -173,13 +174,18 @@ static bool forget_state(struct catalog *catalog, const struct definition *defin
     return ok;
 }
 
-static void remove_unused_module(struct catalog *catalog, const char *module, struct arena *arena) {
-    for (struct definition **other = catalog_list(catalog, NULL, arena); *other; other++)
-        if (str_is(str_of((*other)->module), module)) return;
+void catalog_drop_module(struct catalog *catalog, const char *module) {
+    struct arena arena = {0};
+    catalog_lock(catalog);
+    bool used = catalog->cluster != NULL;
+    for (struct definition **each = catalog_list(catalog, NULL, &arena); *each; each++)
+        used |= str_is(str_of((*each)->module), module);
     char *path = module_path(catalog->settings.environment->data_dir, module);
     struct error ignored; /* It only takes room. */
-    (void)!io_remove(path, &ignored);
+    if (!used) (void)!io_remove(path, &ignored);
     free(path);
+    catalog_unlock(catalog);
+    arena_release(&arena);
 }
 
 bool catalog_delete(struct catalog *catalog, const char *name, struct error *err) {
@@ -191,8 +197,10 @@ bool catalog_delete(struct catalog *catalog, const char *name, struct error *err
         supervisor_await(catalog->supervisor, name, STOP_WAIT_MS);
         ok = forget_state(catalog, definition, err);
         if (catalog->cluster) placement_forget(catalog, definition);
-        if (definition->module && !catalog->cluster)
-            remove_unused_module(catalog, definition->module, &arena);
+        if (definition->module) {
+            catalog_drop_module(catalog, definition->module);
+            module_output_remove(name, catalog->settings.environment->data_dir);
+        }
     }
     catalog_unlock(catalog);
     arena_release(&arena);

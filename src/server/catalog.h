@@ -56,19 +56,22 @@ struct plan *catalog_compile(struct catalog *catalog, const struct definition *d
 /* Stores a module by its content, and returns the name to give as `module`. NULL on failure. */
 const char *catalog_add_module(struct catalog *catalog, struct str bytes, struct arena *arena,
                                struct error *err);
+/* Removes it from this node unless a definition uses it. In a cluster, modules stay. */
+void catalog_drop_module(struct catalog *catalog, const char *module);
 /* Creates or replaces, durably. Add 1 to `starts` to restart a job that has failed. A name that
  * another kind has is refused with 409. */
 MUST_USE bool catalog_put(struct catalog *catalog, const struct definition *definition,
                           struct error *err);
-/* Stops it by force, and forgets its state. A missing name is no failure. */
+/* Stops it by force, and forgets its state and logs. A missing name is no failure. */
 MUST_USE bool catalog_delete(struct catalog *catalog, const char *name, struct error *err);
 /* Waits until its jobs have opened their stages, failed or stopped, as the definition asks. */
 bool catalog_await(struct catalog *catalog, const char *name, int64_t timeout_ms);
 void catalog_trigger(struct catalog *catalog, const char *name); /* See job_trigger. */
 
 /* As admin_status, summed over its shares, with `enabled` and `shares`: [{share, node, state, lag,
- * origins}]. An origin's `offset` holds every share's entries. `state` is "stopping" while a job
- * that should not run still does. NULL on failure (404 for an unknown name). */
+ * origins}]. An origin's `offset` and `checkpoints` hold every share's entries. `state` is
+ * "stopping" while a job that should not run still does. NULL on failure (404 for an unknown name).
+ */
 struct doc *catalog_status(struct catalog *catalog, const char *name, struct arena *arena,
                            struct error *err);
 MUST_USE bool catalog_rejects(struct catalog *catalog, const char *name,

@@ -1,5 +1,6 @@
 /* overview.c: one view of a definition's status, rejects and state, wherever its shares run. */
 #include "engine/graph.h"
+#include "engine/monitor.h"
 #include "engine/rejects.h"
 #include "engine/status.h"
 #include "server/board.h"
@@ -116,6 +117,24 @@ static void add_up_list(struct arena *arena, struct doc *total, const struct doc
     }
 }
 
+/* Both lists are oldest first. */
+static void merge_checkpoints(struct arena *arena, struct doc *total, const struct doc *more) {
+    struct doc *ours = doc_get(total, "checkpoints");
+    DOC_EACH(theirs, doc_get(more, "checkpoints")) {
+        struct doc *added = doc_push(arena, ours, doc_copy(arena, theirs));
+        size_t at = ours->count - 1;
+        for (; at && doc_int(doc_get(ours->items[at - 1], "time_ms"), 0) >
+                         doc_int(doc_get(added, "time_ms"), 0);
+             at--)
+            ours->items[at] = ours->items[at - 1];
+        ours->items[at] = added;
+    }
+    if (ours->count <= RECENT_CHECKPOINTS) return;
+    memmove(ours->items, ours->items + ours->count - RECENT_CHECKPOINTS,
+            RECENT_CHECKPOINTS * sizeof(struct doc *));
+    ours->count = RECENT_CHECKPOINTS;
+}
+
 /* The share in most trouble speaks for all. */
 static size_t concern(const struct doc *status) {
     static const char *const order[] = {"finished", "stopped",  "idle",     "running",
@@ -145,6 +164,7 @@ struct doc *catalog_status(struct catalog *catalog, const char *name, struct are
         add_up(arena, total, status);
         add_up_list(arena, total, status, "origins");
         add_up_list(arena, total, status, "stages");
+        merge_checkpoints(arena, total, status);
         if (concern(status) > concern(total))
             copy_keys(
                 arena, total, status,
