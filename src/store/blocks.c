@@ -38,7 +38,7 @@ struct blocks *blocks_open(const char *path, enum store_mode mode, struct error 
         blocks->db =
             database_open(path, &kind, mode == STORE_READ ? DATABASE_READ : DATABASE_CREATE, err);
         ok = blocks->db && (mode == STORE_READ ? database_run(blocks->db, "BEGIN", err)
-                                               : database_settle(blocks->db, true, err));
+                                               : database_settle(blocks->db, err));
     }
     if (ok) return blocks;
     blocks_close(blocks);

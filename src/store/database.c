@@ -131,21 +131,23 @@ sqlite3 *database_open(const char *path, const struct database_kind *kind, enum 
     return NULL;
 }
 
-bool database_settle(sqlite3 *db, bool only_writer, struct error *err) {
-    if (!database_run(db, "PRAGMA schema_version", err)) return false; /* Opens the log. */
+static bool write_again(int fd, const char *path, struct error *err) {
+    char bytes[32 * KIB];
+    uint64_t size = 0;
+    for (size_t got = 1; got; size += got)
+        if (!io_read_at(fd, path, bytes, sizeof bytes, size, &got, err) ||
+            !io_write_at(fd, path, (struct str){bytes, got}, size, err))
+            return false;
+    return !size || io_sync(fd, path, err);
+}
+
+bool database_settle(sqlite3 *db, struct error *err) {
+    if (!database_run(db, "BEGIN IMMEDIATE", err)) return false; /* Opens the log, and holds it. */
     const char *path = sqlite3_filename_wal(sqlite3_db_filename(db, "main"));
     int fd = io_open(path, O_RDWR, err);
-    if (fd < 0) return err->status == ENOENT;
-    char bytes[32 * KIB];
-    size_t got = 0;
-    uint64_t size = 0;
-    bool ok;
-    do {
-        ok = io_read_at(fd, path, bytes, sizeof bytes, size, &got, err) &&
-             (!only_writer || io_write_at(fd, path, (struct str){bytes, got}, size, err));
-        size += got;
-    } while (ok && got && only_writer);
-    ok = ok && (!size || io_sync(fd, path, err)) && io_sync_parent(path, err);
+    bool ok =
+        fd < 0 ? err->status == ENOENT : write_again(fd, path, err) && io_sync_parent(path, err);
     io_close(fd);
+    sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     return ok;
 }

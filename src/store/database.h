@@ -15,10 +15,10 @@ enum database_mode { DATABASE_CREATE, DATABASE_READ }; /* To read, the file must
 sqlite3 *database_open(const char *path, const struct database_kind *kind, enum database_mode mode,
                        struct error *err);
 /* Makes the write-ahead log durable, with its name, before anything rests on it. A writer may have
- * died before its sync, and SQLite ignores a failed sync of the folder. The `only_writer` also
- * writes the log again: after a failed sync its pages can be read, yet would never reach the disk.
- * For any SQLite file. */
-MUST_USE bool database_settle(sqlite3 *db, bool only_writer, struct error *err);
+ * died before its sync, and SQLite ignores a failed sync of the folder. The log is written again
+ * too: after a failed sync its pages can be read, yet would never reach the disk. It waits for
+ * other writers. For any SQLite file. */
+MUST_USE bool database_settle(sqlite3 *db, struct error *err);
 /* The connection's last failure, with its class and the file's name. For any SQLite file. */
 bool database_error(sqlite3 *db, struct error *err);
 MUST_USE bool database_run(sqlite3 *db, const char *sql, struct error *err);

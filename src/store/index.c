@@ -87,7 +87,7 @@ static struct index *open_file(const char *path, const char *name, struct error 
     char *folder = path_parent(path);
     bool ok = io_make_folders(folder, err) &&
               (index->db = database_open(path, &kind, DATABASE_CREATE, err)) &&
-              database_settle(index->db, false, err) &&
+              database_settle(index->db, err) &&
               database_run(index->db, "PRAGMA cache_size = -16384", err) &&
               add_checksums(index->db, err);
     free(folder);

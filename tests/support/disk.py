@@ -66,7 +66,7 @@ class Disk:
         self.lose_power(None)
 
     def run(self, project, *flags, fault="", at=0, env=None, **options):
-        """Runs weir on this disk, and lists its `syncs` by position and name."""
+        """Runs weir on this disk. Counts its `changes`, and lists its `syncs` by place and name."""
         env = {
             **(env or {}),
             "LD_PRELOAD": str(self.layer),
@@ -78,9 +78,11 @@ class Disk:
         }
         result = project.run(*flags, env=env, **options)
         log, self.syncs = io.BytesIO(self.log.read_bytes()), []
+        self.changes = 0
         while line := log.readline():
             kind, inode, number, size, path = line.decode()[:-1].split("\t")
             self._note(kind, int(inode), int(number), path, log.read(int(size)))
+            self.changes += 1
             if kind == "sync":
                 self.syncs.append((int(number), self.inodes[int(inode)].name))
         return result

@@ -1,7 +1,8 @@
 /* disk_layer.c: a library to preload under weir and SQLite. It logs every change to the files under
  * $DISK_ROOT in $DISK_LOG, for disk.py to work out what a power cut would leave, and breaks change
- * number $DISK_AT as $DISK_FAULT says: `kill` (tearing a write), `sync` (the next sync fails) or
- * `full` (from then on, nothing can be written or made). Real syncs are left out, for speed. */
+ * number $DISK_AT as $DISK_FAULT says: `kill` (tearing a write), `sync` (the next sync fails),
+ * `sync+kill` (and then the next change is the last) or `full` (from then on, nothing can be
+ * written or made). Real syncs are left out, for speed. */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -112,8 +113,8 @@ int fsync(int fd) {
     long inode = watched_inode(fd);
     if (!inode) return 0;
     begin();
-    bool fails = due("sync");
-    if (fails) fault = "";
+    bool fails = due("sync") || due("sync+kill");
+    if (fails) fault = due("sync") ? "" : "kill";
     note(fails ? "failed_sync" : "sync", inode, changes, "", NULL, 0);
     return (int)end(fails ? -1 : 0, EIO);
 }

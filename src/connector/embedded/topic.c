@@ -148,12 +148,28 @@ static struct handle *connect_to(const struct topic_target *target, bool creates
     return NULL;
 }
 
+static bool has_reader(const char *path) {
+    pthread_mutex_lock(&readers_lock);
+    const struct handle *reader = readers;
+    while (reader && strcmp(reader->path, path) != 0) reader = reader->next_reader;
+    pthread_mutex_unlock(&readers_lock);
+    return reader != NULL;
+}
+
+/* A pipeline's offsets and tags will rest on what it finds here. An open reader has seen to it. */
+static bool settle(struct handle *handle, struct error *err) {
+    if (has_reader(handle->path)) return true;
+    pthread_mutex_lock(writing_lock(handle->path));
+    bool ok = database_settle(handle->db, err);
+    pthread_mutex_unlock(writing_lock(handle->path));
+    return ok;
+}
+
 static void *open_topic(const struct topic_target *target, const struct topic_use *use,
                         struct error *err) {
     struct handle *handle = connect_to(target, false, err);
     if (!handle) return NULL;
-    /* A pipeline's offsets and tags will rest on what it finds here. */
-    if ((use->owner || use->bell) && !database_settle(handle->db, false, err)) {
+    if ((use->owner || use->bell) && !settle(handle, err)) {
         close_topic(handle);
         return NULL;
     }

@@ -121,8 +121,10 @@ bool tag_file_read(struct tag_file *file, bool create, struct error *err) {
     }
     if (!newest.writes) return true;
     if (!check_owner(file, &newest, err)) return false;
-    /* The last writer may have died before its sync. */
-    if (!was_open && !(io_sync(file->fd, file->path, err) &&
+    /* The last writer may have died before its sync, or just after one that failed, whose pages can
+     * be read but will never reach the disk unless they are written again. */
+    if (!was_open && !(io_write_at(file->fd, file->path, (struct str){bytes, size}, 0, err) &&
+                       io_sync(file->fd, file->path, err) &&
                        (newest.writes > 1 || io_sync_parent(file->path, err))))
         return false;
     file->writes = (uint64_t)newest.writes;

@@ -48,7 +48,7 @@ static bool open_for_writing(struct sqlite *sqlite, struct error *err) {
         open_file(sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err) &&
         database_run(sqlite->db, "PRAGMA synchronous = EXTRA; PRAGMA cache_size = -8192", err) &&
         (!is_new || database_run(sqlite->db, "PRAGMA journal_mode = WAL", err)) &&
-        database_settle(sqlite->db, false, err);
+        database_settle(sqlite->db, err);
     free(folder);
     return ok;
 }
