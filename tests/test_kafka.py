@@ -199,6 +199,40 @@ def test_kills_under_load_lose_and_double_nothing(project, kafka, unique, kills)
         )
 
 
+@pytest.mark.parametrize("fault", ["seal.after_commit", "kafka.before_commit", "deliver.after"])
+def test_kafka_to_kafka_keeps_no_spool_and_counts_everything_once(project, kafka, unique, fault):
+    source, copy = Topic(kafka, unique, 2), Topic(kafka, unique + "copy", 2)
+    project.pipeline(
+        name=unique,
+        origins=[stage(source, max_batch_size=300)],
+        processors=[{"filter": "n >= 0"}],
+        destinations=[stage(copy)],
+    )
+    values = [json.dumps({"n": n, "pad": "x" * 1000}) if n % 50 else f"bad {n}" for n in range(900)]
+    source.send({"partition": n % 2, "value": value} for n, value in enumerate(values))
+    project.run("--drain", env={"WEIR_FAULT": f"{fault}:2"}, status=-9)
+    assert not list(project.path.rglob("spool-*"))
+    withdrawn = "checkpoint 2 was never committed" in project.run("--drain").stderr
+    assert withdrawn == (fault != "deliver.after")
+    good = [value.encode() for value in values if value[0] == "{"]
+    assert sorted(copy.values(len(good))) == sorted(good)
+    assert sorted(reject["raw"] for reject in project.rejects()) == sorted(values[::50])
+    status = project.status()
+    assert (status["records_in"], status["records_out"], status["rejects"]) == (900, 882, 18)
+
+
+def test_the_batch_after_a_withdrawn_one_is_spooled(project, kafka, unique):
+    source, copy = Topic(kafka, unique), Topic(kafka, unique + "copy")
+    project.pipeline(name=unique, origins=[stage(source)], destinations=[stage(copy)])
+    values = [b'"%d %s"' % (n, b"x" * 1000) for n in range(300)]
+    source.send(values)
+    for spools in (0, 1):
+        project.run(env={"WEIR_FAULT": "kafka.before_commit"}, status=-9)
+        assert len(list(project.path.rglob("spool-*"))) == spools
+    assert "finished the delivery of checkpoint 2" in project.run().stderr
+    assert copy.values(300) == values
+
+
 def test_one_of_two_destinations_fails_and_more_arrives(project, kafka, unique):
     source, *copies = (Topic(kafka, unique + suffix) for suffix in ("", "a", "b"))
     project.pipeline(

@@ -55,7 +55,8 @@ static bool poll_origins(struct run *run, bool *fresh, struct batch_result *resu
         struct poll *poll = &origin->poll;
         *poll = (struct poll){.limit = limit_of(run, origin),
                               .tracked = origin->stage->common.track_offsets,
-                              .resumed = origin->cut_short};
+                              .resumed = origin->cut_short,
+                              .deadline_ms = provisional_deadline_ms(run)};
         /* While one origin finishes its range, the others have had their turn. */
         if (run->resumed && poll->tracked && !origin->cut_short) continue;
         if (!origin->stage->origin->poll(origin->self, poll, err))
@@ -293,7 +294,8 @@ bool batch_run(struct run *run, struct batch_result *result, struct error *err) 
         }
         return rest(run, err);
     }
-    if (!fault_point("run.start", err) || !begin_stages(run, err)) return false;
+    if (!fault_point("run.start", err) || !provisional_begin(run, err) || !begin_stages(run, err))
+        return false;
     if (!read_origins(run, true, &needed, result, err) ||
         !read_origins(run, false, &needed, result, err))
         return false;

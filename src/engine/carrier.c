@@ -194,8 +194,11 @@ bool carrier_unload(struct carrier *carrier, struct error *err) {
         instance->counts.rejects += stop->counts.rejects;
         if (!stop->encoded.size) continue;
         struct str frame = buffer_str(&stop->encoded);
-        if (instance->stage->destination->spooled)
-            instance->stage->destination->spooled(instance->self, frame);
+        if (instance->stage->setup.sends_ahead &&
+            instance->stage->destination->send_ahead(instance->self, frame) && run->before.size) {
+            run->provisional = true;
+            frame.size = 0;
+        }
         if (!spool_add(instance->spool, frame, err)) return false;
     }
     run->controls->bytes_read += carrier->piece.bytes;

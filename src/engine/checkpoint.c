@@ -49,8 +49,9 @@ static bool seal(struct run *run, struct error *err) {
     ledger->records_out += run->controls->records_out;
     ledger->after_reset = false;
     run->sealed = fault_point("seal.start", err) && sealed_save(run, err) &&
-                  edits_remember(run, err) && ledger_save(run->store, ledger, err) &&
-                  fault_point("seal.before_commit", err) && run_commit(run, true, err);
+                  provisional_save(run, err) && edits_remember(run, err) &&
+                  ledger_save(run->store, ledger, err) && fault_point("seal.before_commit", err) &&
+                  run_commit(run, true, err);
     return run->sealed && fault_point("seal.after_commit", err);
 }
 
@@ -90,6 +91,7 @@ static bool complete(struct run *run, struct error *err) {
 bool checkpoint_make(struct run *run, struct error *err) {
     const struct plan *plan = run->plan;
     if (!seal(run, err)) return false;
+    run->withdrawn = false;
     for (size_t i = 0; i < plan->stage_count; i++)
         if (plan->stages[i].role == ROLE_DESTINATION && !deliver(run, &run->instances[i], err))
             return false;
@@ -110,6 +112,8 @@ static bool deliver_again(struct run *run, struct instance *instance, const char
     struct tag sealed = {run->batch.checkpoint, run->batch.token, PIECE_DONE};
     if (!tags_check(run, instance, &sealed, err)) return false;
     if (tag_equal(instance->tag, sealed)) return tags_remember(run, instance, err);
+    if (!is_this_checkpoint(run, instance->tag) && !provisional_withdraw(run, err)) return false;
+    if (run->withdrawn) return true;
     instance->spool = spool_open(spool_path, manifest, err);
     return instance->spool && deliver(run, instance, err);
 }
@@ -117,7 +121,7 @@ static bool deliver_again(struct run *run, struct instance *instance, const char
 bool checkpoint_recover(struct run *run, struct error *err) {
     if (!sealed_visit(run, deliver_again, err)) return false;
     if (!run->sealed) return remove_spools(run, err);
-    run->recovered = true;
+    run->recovered = !run->withdrawn;
     return complete(run, err);
 }
 

@@ -97,7 +97,8 @@ static bool run_batches(struct job *job, struct error *err) {
         struct batch_result result;
         if (!job->health.failures) enter(job, JOB_RUNNING);
         bool ok = batch_run(run, &result, err);
-        if (result.checkpointed || run->sealed) monitor_count(&job->monitor, run);
+        if (result.checkpointed || (run->sealed && !run->provisional))
+            monitor_count(&job->monitor, run);
         if (!ok) return false;
         monitor_refresh(&job->monitor, run, result.checkpointed);
         note_success(job);

@@ -12,7 +12,8 @@
 /* Files in the pipeline's folder. */
 #define FILE_STATE "state.db"
 #define SPOOL_PREFIX "spool-"
-#define SEALED_KEY STR("sealed") /* In SPACE_ENGINE. */
+#define SEALED_KEY STR("sealed")           /* In SPACE_ENGINE. */
+#define PROVISIONAL_KEY STR("provisional") /* Beside it, if the seal may be withdrawn. */
 #define FILE_LOCK "lock"
 #define FILE_HEALTH "health.json"
 

@@ -157,6 +157,7 @@ void run_close(struct run *run) {
     io_close(run->lock);
     free(run->instances);
     free(run->folder);
+    buffer_release(&run->before);
     free(run->first_reject);
     free(run->sealed_table);
     *run = (struct run){0};

@@ -58,7 +58,10 @@ struct run {
     bool recovered;          /* It began by finishing one. */
     bool delivered_untagged; /* To a destination that would not notice a repeat. */
     bool outlined;           /* The store has this definition's outline. */
-    bool uncommitted; /* The store holds a completion that the journal has not yet recorded. */
+    bool uncommitted;     /* The store holds a completion that the journal has not yet recorded. */
+    struct buffer before; /* Empty unless the batch in hand may be provisional. */
+    bool provisional;     /* Some of its output is not in the spool. */
+    bool withdrawn;       /* The last checkpoint was such a one, and was withdrawn. */
     struct batch batch;
     char *sealed_table; /* Behind batch.table, during a recovery. */
     struct instance *instances;
@@ -112,6 +115,13 @@ typedef bool deliver_fn(struct run *run, struct instance *destination, const cha
                         struct str manifest, struct error *err);
 MUST_USE bool sealed_visit(struct run *run, deliver_fn *deliver, struct error *err);
 MUST_USE bool sealed_clear(struct run *run, struct error *err);
+
+/* provisional.c */
+int64_t provisional_deadline_ms(const struct run *run);              /* For a poll. */
+MUST_USE bool provisional_begin(struct run *run, struct error *err); /* Before a batch reads. */
+MUST_USE bool provisional_save(struct run *run, struct error *err);  /* With the seal. */
+/* For a sealed checkpoint that its destination has not begun. Sets run->withdrawn if it applies. */
+MUST_USE bool provisional_withdraw(struct run *run, struct error *err);
 
 /* tags.c */
 /* Reads a destination's tag and checks that the store knows it. `sealed` may be NULL. */

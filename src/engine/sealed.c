@@ -90,6 +90,7 @@ bool sealed_save(struct run *run, struct error *err) {
 
 bool sealed_clear(struct run *run, struct error *err) {
     return space_delete(store_space(run->store, SPACE_ENGINE), SEALED_KEY, err) &&
+           space_delete(store_space(run->store, SPACE_ENGINE), PROVISIONAL_KEY, err) &&
            (!run->options.journal ||
             space_delete_prefix(store_space(run->store, SPACE_SPOOLS), STR(""), err));
 }

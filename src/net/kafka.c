@@ -117,17 +117,11 @@ struct kafka_client *kafka_open(rd_kafka_type_t type, struct kafka_address addre
 
 struct kafka_client *kafka_open_reader(struct kafka_address address, const char *group,
                                        struct error *err) {
-    const char *const defaults[] = {"fetch.wait.max.ms",
-                                    "100",
-                                    "fetch.error.backoff.ms",
-                                    "50",
-                                    "queued.max.messages.kbytes",
-                                    "32768",
-                                    "queued.min.messages",
-                                    "1000000",
-                                    group ? "group.id" : NULL,
-                                    group,
-                                    NULL};
+    const char *defaults[16] = {"fetch.wait.max.ms",          "100", "fetch.error.backoff.ms", "50",
+                                "queued.max.messages.kbytes", "3072"};
+    const char **more = defaults + 6;
+    if (group) *more++ = "group.id", *more++ = group;
+    if (kafka_has_queue_backoff()) *more++ = "fetch.queue.backoff.ms", *more++ = "2";
     return kafka_open(RD_KAFKA_CONSUMER, address,
                       (struct kafka_settings){.defaults = defaults, .fixed = reader_fixed}, err);
 }
@@ -216,7 +210,7 @@ bool kafka_send(struct kafka_client *client, const char *topic, int32_t partitio
     while ((error = rd_kafka_produceva(client->handle, parts, COUNT_OF(parts) - !headers)) &&
            rd_kafka_error_code(error) == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
         rd_kafka_error_destroy(error);
-        rd_kafka_poll(client->handle, 5);
+        rd_kafka_poll(client->handle, 1);
     }
     if (error && headers) rd_kafka_headers_destroy(headers);
     return kafka_check(client, error, "writing to Kafka", err);

@@ -31,6 +31,11 @@ struct kafka_settings {
     void *owner;
 };
 
+/* Whether a reader whose queue was full looks again by itself, within milliseconds. */
+static inline bool kafka_has_queue_backoff(void) {
+    return rd_kafka_version() >= 0x02020000;
+}
+
 MUST_USE bool kafka_check_properties(const struct doc *properties, struct error *err);
 struct kafka_client *kafka_open(rd_kafka_type_t type, struct kafka_address address,
                                 struct kafka_settings settings, struct error *err);

@@ -34,10 +34,9 @@ struct destination_type {
                    struct error *err);
     /* Optional. Whether it wants a checkpoint even with no input. */
     bool (*is_due)(void *self);
-    /* Optional. Sees each frame of `encode` as it is spooled, one at a time, and may send it where
-     * it stays invisible until `deliver`. That is only a head start: the spool remains the record.
-     */
-    void (*spooled)(void *self, struct str frame);
+    /* Optional. Sees each frame of `encode` in order. True if it has sent it where it stays
+     * invisible until `deliver` first moves the tag; that `deliver` must not read the frame. */
+    bool (*send_ahead)(void *self, struct str frame);
     /* Optional. Before the seal, in every checkpoint: may add frames, and write context->state. */
     bool (*finish)(void *self, struct spool *spool, struct error *err);
     /* Optional where applying twice does no harm. Also fences an earlier writer, if it can. One tag

@@ -8,6 +8,7 @@ struct poll {
     uint64_t limit; /* Read at most this many records, rejects included; UINT64_MAX for all. */
     bool tracked;   /* False: read everything, and keep no offset. */
     bool resumed;   /* The batch before was cut short: finish its range rather than widen it. */
+    int64_t deadline_ms; /* Steady time at which an origin that rewinds cuts it short; or NEVER. */
 
     /* Results. */
     bool fresh;        /* There may be something to read or to save. Untracked: it has changed. */

@@ -49,6 +49,8 @@ struct setup {
     bool expands;         /* It can emit several records for one. */
     bool ephemeral;       /* An origin that cannot resume: the pipeline keeps no state. */
     bool fixes_start;     /* An origin whose `open` may save where it starts: that is committed. */
+    bool rewinds;         /* An origin that reads the same again once its state is put back. */
+    bool sends_ahead;     /* A destination whose `send_ahead` is to be called. */
     bool per_table;       /* A destination with {table} in its target. */
     bool holds_result;    /* A destination that the changes to come could not fill again. */
     struct names outputs; /* A processor's named outputs, the first being the default. */

@@ -112,6 +112,7 @@ const struct topic_driver kafka_driver = {
     .ends = ends,
     .find_time = find_time,
     .peek = kafka_peek,
+    .upcoming = kafka_upcoming,
     .fetch = kafka_fetch,
     .show_progress = kafka_show_progress,
     .record_bytes_max = record_bytes_max,

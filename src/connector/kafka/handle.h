@@ -3,11 +3,10 @@
 #include "connector/topic/driver.h"
 #include "net/kafka.h"
 
-/* A partition that librdkafka is fetching ahead into a queue of its own. */
+/* A partition that librdkafka is fetching ahead. */
 struct following {
-    rd_kafka_queue_t *queue; /* NULL until it is first wanted. */
-    int64_t next;            /* Of the queue's first record. */
-    bool at_end;
+    bool started, at_end;
+    int64_t next; /* Of its first record that is not fetched yet. */
 };
 
 struct kafka_handle {
@@ -19,6 +18,10 @@ struct kafka_handle {
     struct bell *bell;
     bool has_group;
     LIST(struct following) following;
+    rd_kafka_queue_t *queue;    /* Of all the partitions. */
+    rd_kafka_message_t **taken; /* From the queue; those from `head` on are not fetched yet. */
+    size_t head, taken_count;
+    size_t bytes_since_nudge;
     rd_kafka_topic_partition_list_t *progress; /* Not yet shown; or NULL. */
     int64_t shown_ms;
 
@@ -29,6 +32,7 @@ struct kafka_handle {
 
 bool kafka_peek(void *handle, int32_t partition, int64_t next, bool *ready, int64_t *high,
                 struct error *err);
+int32_t kafka_upcoming(void *handle, bool wait);
 bool kafka_fetch(void *handle, struct fetch *fetch, struct error *err);
 void kafka_show_progress(void *handle, const int64_t *next, unsigned count);
 void kafka_stop_reading(struct kafka_handle *handle);

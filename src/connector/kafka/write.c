@@ -9,6 +9,7 @@
 #include <inttypes.h>
 
 #define ABORT_MS 2000
+#define QUEUE_BYTES (4 * MIB)
 #define RECORD_BYTES_DEFAULT 1000000
 
 /* The default serves where the broker will not say. */
@@ -66,7 +67,7 @@ bool kafka_start_writing(struct kafka_handle *handle, const struct topic_use *us
         "retry.backoff.ms",
         "10",
         "queue.buffering.max.kbytes",
-        "65536",
+        arena_printf(&arena, "%zu", MAX(QUEUE_BYTES, 2 * limit) / KIB),
         "enable.idempotence",
         "true",
         "delivery.report.only.error",

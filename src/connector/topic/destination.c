@@ -149,17 +149,17 @@ static bool read_tag(void *self, struct tag *tag, struct error *err) {
     return destination->driver->read_tag(destination->handle, tag, err);
 }
 
-/* Sending while the batch runs overlaps writing with reading. A failure waits for the seal, after
- * which the next try delivers from the spool, so a batch that outlasts its transaction gets
- * through. */
-static void spooled(void *self, struct str frame) {
+/* Sending while the batch runs overlaps writing with reading. A failure waits for the seal, so
+ * that a batch that outlasts its transaction is spooled, and a later try delivers it. */
+static bool send_ahead(void *self, struct str frame) {
     struct destination *destination = self;
     if (!destination->frames_spooled) destination->ahead_since_ms = clock_steady_ms();
-    bool unbroken = destination->frames_spooled++ == destination->frames_ahead;
-    if (unbroken && destination->driver->send_ahead &&
-        clock_steady_ms() - destination->ahead_since_ms < AHEAD_MS)
-        destination->frames_ahead +=
-            destination->driver->send_ahead(destination->handle, frame, &destination->ahead_error);
+    bool sent =
+        destination->frames_spooled++ == destination->frames_ahead &&
+        clock_steady_ms() - destination->ahead_since_ms < AHEAD_MS &&
+        destination->driver->send_ahead(destination->handle, frame, &destination->ahead_error);
+    destination->frames_ahead += sent;
+    return sent;
 }
 
 static bool deliver(void *self, const struct delivery *delivery, struct error *err) {
@@ -215,7 +215,7 @@ const struct destination_type destination_topic = {
          .open = open_destination,
          .close = close_destination},
     .encode = encode,
-    .spooled = spooled,
+    .send_ahead = send_ahead,
     .read_tag = read_tag,
     .deliver = deliver,
 };
@@ -233,7 +233,7 @@ const struct destination_type destination_kafka = {
               .open = open_destination,
               .close = close_destination},
     .encode = encode,
-    .spooled = spooled,
+    .send_ahead = send_ahead,
     .read_tag = read_tag,
     .deliver = deliver,
 };

@@ -65,6 +65,9 @@ struct topic_driver {
     /* Without waiting: whether a fetch may find something, and the end as last seen (or -1). */
     bool (*peek)(void *handle, int32_t partition, int64_t next, bool *ready, int64_t *high,
                  struct error *err);
+    /* Optional, where the partitions that were peeked at arrive as one stream, and can only be
+     * fetched in that order: whose turn it is, or -1 if nothing has come. */
+    int32_t (*upcoming)(void *handle, bool wait);
     bool (*fetch)(void *handle, struct fetch *fetch, struct error *err);
     void (*show_progress)(void *handle, const int64_t *next,
                           unsigned count); /* Optional. Skips -1. */

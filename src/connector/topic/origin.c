@@ -38,6 +38,7 @@ struct origin {
     int64_t layout_ms;
     size_t turn;
     uint64_t records_left, bytes_left;
+    int64_t deadline_ms, silent_ms; /* The second: waited since a ready partition gave anything. */
     uint32_t capacity; /* Follows the records' size, so that a piece is about PIECE_BYTES. */
     bool tracked, catches_up;
 };
@@ -179,20 +180,26 @@ static bool poll_partition(struct origin *origin, int32_t number, bool resumed, 
     struct partition *partition = &origin->partitions.items[number];
     int64_t low, high;
     if (partition->next < 0) return true;
-    if (!origin->catches_up) {
-        if (!origin->driver->peek(origin->handle, number, partition->next, &partition->ready, &high,
-                                  err))
-            return false;
-        if (high >= 0) partition->high = high;
-        return true;
-    }
     if (!origin->tracked && !find_start(origin, number, &partition->next, err)) return false;
-    if ((!resumed || partition->high < 0) &&
+    if (origin->catches_up && (!resumed || partition->high < 0) &&
         !origin->driver->ends(origin->handle, number, &low, &partition->high, err))
         return false;
-    partition->ready =
-        resumed ? partition->next < partition->high : partition->next != partition->high;
+    if (origin->catches_up) {
+        partition->ready =
+            resumed ? partition->next < partition->high : partition->next != partition->high;
+        return true;
+    }
+    if (!origin->driver->peek(origin->handle, number, partition->next, &partition->ready, &high,
+                              err))
+        return false;
+    if (high >= 0) partition->high = high;
     return true;
+}
+
+/* A driver that reads ahead does so once it has been asked. */
+static bool start_fetching(struct origin *origin, int32_t number, struct error *err) {
+    return origin->driver->peek(origin->handle, number, origin->partitions.items[number].next,
+                                &(bool){false}, &(int64_t){0}, err);
 }
 
 static bool poll_origin(void *self, struct poll *poll, struct error *err) {
@@ -200,6 +207,8 @@ static bool poll_origin(void *self, struct poll *poll, struct error *err) {
     origin->tracked = poll->tracked;
     origin->catches_up = origin->context->batch->last || !poll->tracked;
     origin->records_left = poll->limit;
+    origin->deadline_ms = poll->deadline_ms;
+    origin->silent_ms = 0;
     origin->bytes_left =
         origin->context->streaming && poll->tracked ? STREAMING_BATCH_BYTES : UINT64_MAX;
     if (clock_steady_ms() - origin->layout_ms >= LAYOUT_EVERY_MS && !follow_layout(origin, err))
@@ -208,6 +217,10 @@ static bool poll_origin(void *self, struct poll *poll, struct error *err) {
         if (!poll_partition(origin, (int32_t)i, poll->resumed, err)) return false;
         poll->fresh |= origin->partitions.items[i].ready;
     }
+    /* Only now, since a question about an end would wait behind a fetch. */
+    for (size_t i = 0; origin->catches_up && i < origin->partitions.count; i++)
+        if (origin->partitions.items[i].ready && !start_fetching(origin, (int32_t)i, err))
+            return false;
     poll->fresh |= !poll->tracked;
     return true;
 }
@@ -240,34 +253,54 @@ static bool fetch_from(struct origin *origin, struct piece *piece, int32_t numbe
     struct partition *partition = &origin->partitions.items[number];
     *fetch = fetch_start(piece->arena, number, partition->next,
                          (uint32_t)MIN(origin->capacity, origin->records_left));
-    fetch->wait = origin->catches_up;
-    int64_t started_ms = clock_steady_ms();
-    do {
-        if (*origin->context->aborted || clock_steady_ms() - started_ms > SILENCE_MS)
-            return error_set(err, ERROR_TEMPORARY, "reading %s[%d] timed out",
-                             origin->config->place.topic, number);
-        if (!origin->driver->fetch(origin->handle, fetch, err)) return false;
-    } while (fetch->wait && fetch->next == partition->next && !fetch->out_of_range);
-    if (fetch->out_of_range && !skip_lost(origin, piece, fetch, err)) return false;
+    if (!origin->driver->fetch(origin->handle, fetch, err) ||
+        (fetch->out_of_range && !skip_lost(origin, piece, fetch, err)))
+        return false;
+    if (partition->ready && fetch->next != partition->next) origin->silent_ms = 0;
     partition->next = fetch->next;
     /* A batch stops at the end that its poll saw, or a steady stream would never let it end. */
     partition->ready = partition->next < partition->high && (origin->catches_up || fetch->count);
+    return !fetch->out_of_range || start_fetching(origin, number, err);
+}
+
+/* Partitions take turns, so that none starves. -1 once none is ready. */
+static int32_t next_ready(struct origin *origin) {
+    for (size_t i = 0; i < origin->partitions.count; i++) {
+        size_t number = origin->turn++ % origin->partitions.count;
+        if (origin->partitions.items[number].ready) return (int32_t)number;
+    }
+    return -1;
+}
+
+/* The partition to fetch from, or -1 at the end of the batch. */
+static bool choose(struct origin *origin, int32_t *number, struct error *err) {
+    int32_t ready = *number = next_ready(origin);
+    if (ready < 0 || !origin->driver->upcoming) return true;
+    do {
+        if (*origin->context->aborted || origin->silent_ms > SILENCE_MS)
+            return error_set(err, ERROR_TEMPORARY, "reading %s[%d] timed out",
+                             origin->config->place.topic, ready);
+        int64_t started_ms = clock_steady_ms();
+        *number = origin->driver->upcoming(origin->handle, origin->catches_up);
+        origin->silent_ms += clock_steady_ms() - started_ms;
+    } while (*number < 0 && origin->catches_up);
+    for (size_t i = 0; *number < 0 && i < origin->partitions.count; i++)
+        origin->partitions.items[i].ready = false;
     return true;
 }
 
-/* Partitions take turns, a piece at a time, so that none starves. */
 static bool claim(void *self, struct piece *piece, bool *done, struct error *err) {
     struct origin *origin = self;
     struct fetch *fetch = piece->claim = ARENA_NEW(piece->arena, struct fetch);
-    for (size_t idle = 0; !fetch->count && idle < origin->partitions.count &&
-                          origin->records_left && origin->bytes_left;) {
-        size_t number = origin->turn++ % origin->partitions.count;
-        idle = origin->partitions.items[number].ready ? 0 : idle + 1;
-        if (!idle && !fetch_from(origin, piece, (int32_t)number, fetch, err)) return false;
-    }
+    for (int32_t number = 0;
+         number >= 0 && !fetch->count && origin->records_left && origin->bytes_left;)
+        if (!choose(origin, &number, err) ||
+            (number >= 0 && !fetch_from(origin, piece, number, fetch, err)))
+            return false;
     *done = !fetch->count;
     origin->records_left -= fetch->count;
     origin->bytes_left -= MIN(origin->bytes_left, fetch->bytes + 16 * (size_t)fetch->count);
+    if (fetch->count && clock_steady_ms() >= origin->deadline_ms) origin->bytes_left = 0;
     if (fetch->count)
         origin->capacity =
             (uint32_t)MIN(PIECE_BYTES * fetch->count / (fetch->bytes + 1) + 1, CHUNK_ROWS);

@@ -33,5 +33,7 @@ bool topic_place_configure(struct topic_place *place, bool is_kafka, struct setu
                                    : arena_printf(setup->arena, "topic:%s at %s", place->topic,
                                                   target->brokers);
     setup->local = !target->brokers;
+    setup->rewinds = true;
+    setup->sends_ahead = target->driver->send_ahead != NULL;
     return true;
 }
