@@ -49,7 +49,8 @@ target_include_directories(weir_core PUBLIC src)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(SMALL REQUIRED IMPORTED_TARGET sqlite3 yaml-0.1 libpcre2-8 zlib libzstd libxxhash)
+pkg_check_modules(SMALL REQUIRED IMPORTED_TARGET sqlite3 yaml-0.1 libpcre2-8 zlib libzstd liblz4
+                  libxxhash)
 target_link_libraries(weir_core PUBLIC PkgConfig::SMALL Threads::Threads m ${CMAKE_DL_LIBS})
 
 include(cmake/lazy.cmake)

@@ -54,6 +54,9 @@ struct str {
 static inline struct str str_of(const char *text) {
     return (struct str){text, text ? strlen(text) : 0};
 }
+static inline struct str str_from(struct str text, size_t at) {
+    return (struct str){text.data + at, text.size - at};
+}
 static inline bool str_equal(struct str a, struct str b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }

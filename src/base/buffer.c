@@ -65,20 +65,6 @@ uint64_t cursor_long_uint(struct cursor *cursor) {
     return 0;
 }
 
-struct str cursor_take(struct cursor *cursor, size_t size) {
-    if (size > (size_t)(cursor->end - cursor->at)) {
-        cursor->failed = true;
-        return STR("");
-    }
-    cursor->at += size;
-    return (struct str){cursor->at - size, size};
-}
-
-struct str cursor_str(struct cursor *cursor) {
-    int64_t size = cursor_int(cursor);
-    return size == -1 ? (struct str){0} : cursor_take(cursor, (size_t)size);
-}
-
 uint64_t cursor_be64(struct cursor *cursor) {
     uint64_t number = 0;
     struct str bytes = cursor_take(cursor, sizeof number);

@@ -29,6 +29,10 @@ static inline void buffer_add_str(struct buffer *buffer, struct str text) {
 static inline void buffer_add_text(struct buffer *buffer, const char *text) {
     buffer_add(buffer, text, strlen(text));
 }
+static inline void buffer_set(struct buffer *buffer, struct str bytes) {
+    buffer->size = 0;
+    buffer_add_str(buffer, bytes);
+}
 static inline struct str buffer_str(const struct buffer *buffer) {
     return (struct str){buffer->data ? buffer->data : "", buffer->size};
 }
@@ -67,6 +71,9 @@ static inline struct cursor cursor_of(struct str bytes) {
 static inline bool cursor_more(const struct cursor *cursor) {
     return !cursor->failed && cursor->at < cursor->end;
 }
+static inline struct str cursor_rest(const struct cursor *cursor) {
+    return (struct str){cursor->at, (size_t)(cursor->end - cursor->at)};
+}
 uint64_t cursor_long_uint(struct cursor *cursor);
 static inline uint64_t cursor_uint(struct cursor *cursor) {
     if (LIKELY(cursor->at < cursor->end && !(*cursor->at & 0x80))) return (uint8_t)*cursor->at++;
@@ -76,7 +83,17 @@ static inline int64_t cursor_int(struct cursor *cursor) {
     uint64_t number = cursor_uint(cursor);
     return (int64_t)((number >> 1) ^ (0 - (number & 1)));
 }
-struct str cursor_take(struct cursor *cursor, size_t size);
-struct str cursor_str(struct cursor *cursor);
+static inline struct str cursor_take(struct cursor *cursor, size_t size) {
+    if (size > (size_t)(cursor->end - cursor->at)) {
+        cursor->failed = true;
+        return STR("");
+    }
+    cursor->at += size;
+    return (struct str){cursor->at - size, size};
+}
+static inline struct str cursor_str(struct cursor *cursor) {
+    int64_t size = cursor_int(cursor);
+    return size == -1 ? (struct str){0} : cursor_take(cursor, (size_t)size);
+}
 double cursor_double(struct cursor *cursor);
 uint64_t cursor_be64(struct cursor *cursor);

@@ -13,7 +13,8 @@ MUST_USE bool io_read_at(int fd, const char *path, void *out, size_t size, uint6
                          size_t *got, struct error *err);
 MUST_USE bool io_write_at(int fd, const char *path, struct str bytes, uint64_t offset,
                           struct error *err);
-void io_start_sync(int fd, uint64_t offset, uint64_t size); /* A hint: begin writing this out. */
+/* A hint: begin writing this out. A size of 0 is up to the end. */
+void io_start_sync(int fd, uint64_t offset, uint64_t size);
 MUST_USE bool io_sync(int fd, const char *path, struct error *err);
 MUST_USE bool io_truncate(int fd, const char *path, uint64_t size, struct error *err);
 MUST_USE bool io_rename(const char *from, const char *to, struct error *err);

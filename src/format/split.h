@@ -39,6 +39,3 @@ struct str csv_unquote(struct arena *arena, struct str cell);
 
 /* The line at the front, without its end; *next is past that. */
 struct str first_line(struct str text, char line_end, size_t *next);
-static inline struct str str_from(struct str text, size_t at) {
-    return (struct str){text.data + at, text.size - at};
-}

@@ -44,13 +44,6 @@ void packed_rows_add(struct packed_rows *rows, struct arena *arena, struct str p
 struct chunk *packed_rows_chunk(const struct packed_rows *rows, struct arena *arena,
                                 struct error *err); /* NULL if they are damaged. */
 
-static inline struct str cursor_rest(const struct cursor *cursor) {
-    return (struct str){cursor->at, (size_t)(cursor->end - cursor->at)};
-}
-static inline void buffer_set(struct buffer *buffer, struct str bytes) {
-    buffer->size = 0;
-    buffer_add_str(buffer, bytes);
-}
 bool state_damaged(struct error *err); /* Returns false. */
 /* One number under a name. *number stays as it is if there is none. */
 MUST_USE bool space_get_int(struct space *space, struct str key, int64_t *number,

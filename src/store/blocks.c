@@ -6,6 +6,7 @@
 #include "store/database.h"
 
 #define CHECKSUM_BYTES 8
+#define WRITE_OUT_BYTES MIB
 
 static const struct database_kind kind = {
     "state", 0x57656972, 1,
@@ -24,6 +25,7 @@ struct blocks {
     sqlite3 *db;
     sqlite3_stmt *queries[QUERY_COUNT];
     bool writing, relaxed, tracking;
+    size_t unflushed; /* Bytes written since the log was last sent towards the disk. */
     struct map changed;
     struct buffer scratch;
 };
@@ -90,6 +92,7 @@ static bool begin(struct blocks *blocks, struct error *err) {
 bool blocks_commit(struct blocks *blocks, struct error *err) {
     if (blocks->writing && !database_run(blocks->db, "COMMIT", err)) return false;
     blocks->writing = false;
+    blocks->unflushed = 0;
     return true;
 }
 
@@ -144,6 +147,10 @@ bool blocks_write(struct blocks *blocks, struct str name, struct str entries, st
         buffer_add_str(&blocks->scratch, entries);
         buffer_put_be64(&blocks->scratch, checksum(entries, checksum(name, 0)));
         block = buffer_str(&blocks->scratch);
+    }
+    if ((blocks->unflushed += block.size) > WRITE_OUT_BYTES) {
+        database_start_sync(blocks->db);
+        blocks->unflushed = 0;
     }
     sqlite3_stmt *query = bound(blocks, entries.size ? WRITE : DELETE, name, block, err);
     return query && database_step(query, err);

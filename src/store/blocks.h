@@ -1,7 +1,8 @@
 /* blocks.h: the store's file: checksummed blocks by name, in one SQLite table. No lock.
  *
  * Format 1: blocks(name, block). A name is a space, a zero byte, and the lowest key that the block
- * may hold. A block is its entries, then 8 bytes of XXH3 over them, seeded with XXH3 of the name.
+ * may hold. A block is as entries.h says, then 8 bytes of XXH3 over it, seeded with XXH3 of the
+ * name.
  */
 #pragma once
 #include "store/store.h"

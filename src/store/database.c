@@ -151,3 +151,12 @@ bool database_settle(sqlite3 *db, struct error *err) {
     sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     return ok;
 }
+
+void database_start_sync(sqlite3 *db) {
+    const char *path = sqlite3_db_filename(db, "main");
+    struct error ignored;
+    /* SQLite holds no lock on its log, so closing this descriptor releases none. */
+    int fd = path && *path ? io_open(sqlite3_filename_wal(path), O_RDONLY, &ignored) : -1;
+    if (fd >= 0) io_start_sync(fd, 0, 0);
+    io_close(fd);
+}

@@ -28,3 +28,5 @@ MUST_USE bool database_step(sqlite3_stmt *statement, struct error *err);
 /* A blob, borrowed until the statement is reset. Null binds NULL. */
 void database_bind(sqlite3_stmt *statement, int parameter, struct str bytes);
 struct str database_column(sqlite3_stmt *statement, int column);
+/* A hint, in a large transaction: begin writing its log out, so that the commit waits less. */
+void database_start_sync(sqlite3 *db);

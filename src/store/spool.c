@@ -66,6 +66,13 @@ bool spool_add(struct spool *spool, struct str bytes, struct error *err) {
     return true;
 }
 
+void spool_clear(struct spool *spool) {
+    io_close(spool->fd);
+    spool->fd = -1;
+    spool->in_file = false;
+    spool->size = spool->written_out = spool->memory.size = spool->frames.count = 0;
+}
+
 bool spool_seal(struct spool *spool, struct buffer *manifest, struct error *err) {
     if (spool->in_file &&
         !(io_sync(spool->fd, spool->path, err) && io_sync_parent(spool->path, err)))

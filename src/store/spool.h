@@ -14,6 +14,7 @@ void spool_close(struct spool *spool);        /* Leaves the file. Accepts NULL. 
 
 /* Adds a frame. One thread at a time, as for every call here. */
 MUST_USE bool spool_add(struct spool *spool, struct str bytes, struct error *err);
+void spool_clear(struct spool *spool); /* Forgets every frame. */
 /* Makes the file durable, and appends what spool_open needs to `manifest`. */
 MUST_USE bool spool_seal(struct spool *spool, struct buffer *manifest, struct error *err);
 

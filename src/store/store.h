@@ -4,7 +4,8 @@
  * open a transaction, are seen by later reads, spill to disk rather than grow in memory, and become
  * durable together at store_commit. Entries are packed in checksummed blocks of neighbouring keys,
  * so work in key order costs about 50 ns an entry, and at random a few microseconds.
- * Any thread may call; one lock serialises the calls. */
+ * Any thread may call, and calls on different spaces run side by side. A commit, a rollback or a
+ * clearing must not run beside a write. */
 #pragma once
 #include "base/buffer.h"
 #include "base/error.h"

@@ -170,7 +170,8 @@ static bool encode(void *self, struct piece *piece UNUSED, struct chunk *chunk, 
                    struct error *err) {
     struct writer *writer = self;
     const struct output_options *output = &writer->config->output;
-    if (writer->config->mode == MODE_SNAPSHOT) return snapshot_apply(&writer->snapshot, chunk, err);
+    if (writer->config->mode == MODE_SNAPSHOT)
+        return snapshot_apply(&writer->snapshot, &writer->columns, chunk, out, err);
     if (output->format == FORMAT_CSV && !writer->columns.used && !output->columns.count) {
         char *path = batch_path(writer);
         uint64_t length;

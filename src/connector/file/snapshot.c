@@ -30,33 +30,37 @@ static int compare_changes(const void *left, const void *right, void *pending) {
     return order ? order : (a->at > b->at) - (a->at < b->at);
 }
 
-static bool flush(struct snapshot *snapshot, struct error *err) {
-    struct space *rows = rows_of(snapshot);
-    if (snapshot->unsorted)
+static bool store_row(struct space *rows, struct str key, struct str line, struct error *err) {
+    return line.size ? space_put(rows, key, line, err) : space_delete(rows, key, err);
+}
+
+static bool flush(struct snapshot *snapshot, struct space *rows, struct error *err) {
+    if (snapshot->changes.count)
         qsort_r(snapshot->changes.items, snapshot->changes.count, sizeof(struct change),
                 compare_changes, snapshot->pending.data);
     for (size_t i = 0; i < snapshot->changes.count; i++) {
         struct change change = snapshot->changes.items[i];
         struct str key = {snapshot->pending.data + change.at, change.key_size};
-        struct str line = {key.data + key.size, change.line_size};
-        if (!(line.size ? space_put(rows, key, line, err) : space_delete(rows, key, err)))
+        if (!store_row(rows, key, (struct str){key.data + key.size, change.line_size}, err))
             return false;
     }
     snapshot->pending.size = snapshot->changes.count = 0;
-    snapshot->unsorted = false;
     return true;
 }
 
-static bool begin_batch(struct snapshot *snapshot, struct error *err) {
-    bool first = !snapshot->changed;
+static bool begin_batch(struct snapshot *snapshot, struct space *rows, struct error *err) {
+    if (snapshot->changed) return true;
     snapshot->changed = true;
-    return !first || snapshot->accumulates || space_clear(rows_of(snapshot), err);
+    snapshot->unsorted = false;
+    snapshot->added = snapshot->last_key.size = 0;
+    return (snapshot->accumulates || space_clear(rows, err)) &&
+           space_is_empty(rows, &snapshot->direct, err);
 }
 
-static void add_change(struct snapshot *snapshot, const struct chunk *chunk, uint32_t row,
-                       struct str line) {
+static bool apply_row(struct snapshot *snapshot, struct space *rows, const struct chunk *chunk,
+                      uint32_t row, struct str line, struct error *err) {
     struct buffer *pending = &snapshot->pending;
-    struct change change = {.at = pending->size};
+    size_t at = pending->size;
     buffer_add_char(pending, 'k'); /* The one row of a total has no key, and still needs one. */
     if (snapshot->keyed) {
         row_add_key(pending, chunk, row);
@@ -64,64 +68,87 @@ static void add_change(struct snapshot *snapshot, const struct chunk *chunk, uin
         buffer_put_be64(pending, snapshot->context->batch->checkpoint);
         buffer_put_be64(pending, snapshot->added++);
     }
-    change.key_size = (uint32_t)(pending->size - change.at);
-    change.line_size = chunk_is_deleted(chunk, row) ? 0 : (uint32_t)line.size;
-    buffer_add(pending, line.data, change.line_size);
-    if (snapshot->changes.count && !snapshot->unsorted)
-        snapshot->unsorted = compare_changes(&snapshot->changes.items[snapshot->changes.count - 1],
-                                             &change, pending->data) > 0;
-    LIST_PUSH(snapshot->changes, change);
-}
-
-bool snapshot_apply(struct snapshot *snapshot, struct chunk *chunk, struct error *err) {
-    if (!begin_batch(snapshot, err)) return false;
-    struct buffer *lines = &snapshot->lines;
-    if (snapshot->options->format == FORMAT_TEXT) {
-        for (uint32_t row = 0; row < chunk->count; row++) {
-            lines->size = 0;
-            encode_text(lines, chunk_take(chunk, &row, 1));
-            add_change(snapshot, chunk, row, buffer_str(lines));
-        }
-    } else {
-        lines->size = 0;
-        encode_json(lines, chunk);
-        const char *at = lines->data, *end = at + lines->size;
-        for (uint32_t row = 0; row < chunk->count; row++) {
-            const char *next = (const char *)memchr(at, '\n', (size_t)(end - at)) + 1;
-            add_change(snapshot, chunk, row, (struct str){at, (size_t)(next - at)});
-            at = next;
-        }
+    struct str key = {pending->data + at, pending->size - at};
+    if (chunk_is_deleted(chunk, row)) line.size = 0;
+    snapshot->unsorted =
+        snapshot->unsorted || str_compare(key, buffer_str(&snapshot->last_key)) <= 0;
+    snapshot->direct &= line.size && !snapshot->unsorted;
+    if (snapshot->unsorted) {
+        LIST_PUSH(snapshot->changes, (struct change){at, (uint32_t)key.size, (uint32_t)line.size});
+        buffer_add_str(pending, line);
+        return true;
     }
-    size_t held = snapshot->pending.size + snapshot->changes.count * sizeof(struct change);
-    size_t held_max =
-        snapshot->unsorted ? MIN(snapshot->context->memory / 2, PENDING_BYTES_MAX) : PIECE_BYTES;
-    return held < held_max || flush(snapshot, err);
+    struct buffer free_buffer = snapshot->last_key;
+    snapshot->last_key = *pending;
+    *pending = free_buffer;
+    pending->size = 0;
+    return store_row(rows, key, line, err);
 }
 
-static bool add_frame(struct snapshot *snapshot, struct columns *columns, uint32_t count,
-                      struct spool *spool, struct error *err) {
+/* Leaves the chunk's lines in snapshot->lines. */
+static bool apply_rows(struct snapshot *snapshot, struct space *rows, struct chunk *chunk,
+                       struct error *err) {
+    struct buffer *lines = &snapshot->lines;
+    bool text = snapshot->options->format == FORMAT_TEXT;
+    lines->size = 0;
+    if (!text) encode_json(lines, chunk);
+    size_t at = 0;
+    for (uint32_t row = 0; row < chunk->count; row++) {
+        if (text) encode_text(lines, chunk_take(chunk, &row, 1));
+        struct str line = str_from(buffer_str(lines), at);
+        if (!text) line.size = (size_t)((char *)memchr(line.data, '\n', line.size) + 1 - line.data);
+        if (!apply_row(snapshot, rows, chunk, row, line, err)) return false;
+        at += line.size;
+    }
+    return true;
+}
+
+/* Appends the `count` rows in snapshot->lines as the file will have them. */
+static bool encode_lines(struct snapshot *snapshot, struct columns *columns, uint32_t count,
+                         struct buffer *out, struct error *err) {
     struct str lines = buffer_str(&snapshot->lines);
     snapshot->lines.size = 0;
-    if (snapshot->options->format != FORMAT_CSV || !count) return spool_add(spool, lines, err);
+    if (snapshot->options->format != FORMAT_CSV || !count) {
+        buffer_add_str(out, lines);
+        return true;
+    }
     struct arena arena = {0};
     struct chunk *chunk = chunk_new(&arena, count);
     struct str *base = ARENA_ARRAY(&arena, struct str, count);
     for (uint32_t row = 0; row < count; row++) str_split(&lines, '\n', &base[row]);
     chunk->base = base;
-    struct buffer csv = {0};
-    bool ok = output_encode(snapshot->options, columns, chunk, &csv, err) &&
-              spool_add(spool, buffer_str(&csv), err);
-    buffer_release(&csv);
+    bool ok = output_encode(snapshot->options, columns, chunk, out, err);
     arena_release(&arena);
     return ok;
 }
 
+bool snapshot_apply(struct snapshot *snapshot, struct columns *columns, struct chunk *chunk,
+                    struct buffer *out, struct error *err) {
+    struct space *rows = rows_of(snapshot);
+    if (!begin_batch(snapshot, rows, err) || !apply_rows(snapshot, rows, chunk, err)) return false;
+    if (snapshot->direct) return encode_lines(snapshot, columns, chunk->count, out, err);
+    size_t held = snapshot->pending.size + snapshot->changes.count * sizeof(struct change);
+    return held < MIN(snapshot->context->memory / 2, PENDING_BYTES_MAX) ||
+           flush(snapshot, rows, err);
+}
+
+static bool add_frame(struct snapshot *snapshot, struct columns *columns, uint32_t count,
+                      struct spool *spool, struct error *err) {
+    snapshot->encoded.size = 0;
+    return encode_lines(snapshot, columns, count, &snapshot->encoded, err) &&
+           spool_add(spool, buffer_str(&snapshot->encoded), err);
+}
+
 bool snapshot_write(struct snapshot *snapshot, struct columns *columns, struct spool *spool,
                     struct error *err) {
-    if (!begin_batch(snapshot, err) || !flush(snapshot, err)) return false;
+    struct space *rows = rows_of(snapshot);
+    if (!begin_batch(snapshot, rows, err) || !flush(snapshot, rows, err)) return false;
     snapshot->changed = false;
-    snapshot->added = snapshot->lines.size = 0;
-    struct scan scan = scan_start(rows_of(snapshot), STR(""), STR(""));
+    if (snapshot->direct && spool_frames(spool)) return true;
+    spool_clear(spool);
+    columns_release(columns);
+    snapshot->lines.size = 0;
+    struct scan scan = scan_start(rows, STR(""), STR(""));
     uint32_t count = 0;
     bool ok = true;
     while (ok && scan_next(&scan, err)) {
@@ -141,6 +168,8 @@ bool snapshot_is_empty(const struct snapshot *snapshot, bool *empty, struct erro
 
 void snapshot_release(struct snapshot *snapshot) {
     buffer_release(&snapshot->pending);
+    buffer_release(&snapshot->last_key);
     buffer_release(&snapshot->lines);
+    buffer_release(&snapshot->encoded);
     free(snapshot->changes.items);
 }
