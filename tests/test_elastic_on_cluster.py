@@ -1,5 +1,7 @@
 """The _transform routes that look at or change a real cluster's indices."""
 
+import time
+
 from support import Server
 from support.elastic import Elastic
 
@@ -36,3 +38,27 @@ def test_validation_reset_and_delete(project, search_cluster):
     run()
     elastic.transform.delete_transform(transform_id="t", delete_dest_index=True)
     assert not destination_exists()
+
+
+def test_stats_show_one_checkpoint_for_a_pass_of_many_pages(project, search_cluster):
+    cluster = search_cluster
+    cluster.create(cluster.source, host="keyword", n="long")
+    cluster.add(cluster.source, [{"host": f"h{n // 2}", "n": 1} for n in range(500)])
+    elastic = Elastic(Server(project, "--elasticsearch", cluster.url).start())
+    started = time.monotonic()
+    stats = elastic.start(
+        {
+            "source": {"index": cluster.source},
+            "dest": {"index": cluster.dest},
+            "latest": {"unique_key": ["host"], "sort": "n"},
+            "settings": {"max_page_search_size": 10, "docs_per_second": 1000},
+        }
+    )
+    assert time.monotonic() - started >= 500 / 1000
+    assert stats["checkpointing"]["last"]["checkpoint"] == 1
+    counts = stats["stats"]
+    assert (counts["documents_processed"], counts["documents_indexed"]) == (500, 250)
+    assert (counts["pages_processed"], counts["index_total"], counts["trigger_count"]) == (25, 2, 1)
+    assert counts["search_total"] > 25 and counts["search_time_in_ms"] > 0
+    elastic.transform.reset_transform(transform_id="t")
+    assert elastic.stats()["checkpointing"]["last"] == {"checkpoint": 0}

@@ -92,6 +92,7 @@ def test_life_cycle(elastic):
     assert elastic.stats()["state"] == "stopped"
     api.reset_transform(**t)
     assert elastic.stats()["checkpointing"]["last"] == {"checkpoint": 0}
+    assert not any(elastic.stats()["stats"].values())
     assert not elastic.client.indices.exists(index="summary")
     api.start_transform(**t)
     elastic.wait(1, "started")
@@ -278,6 +279,48 @@ def test_only_changed_rows_are_written(elastic, key):
     assert elastic.server.get("/_weir/pipelines/t").json()["checkpoint"] == 2
 
 
+def test_stats_count_the_work_done_and_outlast_a_restart(elastic):
+    elastic.load([event(f"h{n % 4}") for n in range(25)])
+    stats = elastic.start(pivot(settings={"max_page_search_size": 10}, **SYNC))["stats"]
+    assert (stats["pages_processed"], stats["index_total"], stats["trigger_count"]) == (3, 1, 1)
+    assert stats["search_total"] >= 3 and stats["processing_total"] >= 3
+    assert stats["exponential_avg_documents_processed"] == stats["documents_processed"] == 25
+    elastic.transform.schedule_now_transform(transform_id="t")
+    wait_for(lambda: elastic.stats()["stats"]["trigger_count"] == 2)
+    elastic.transform.stop_transform(transform_id="t", wait_for_completion=True)
+    before = elastic.stats()
+    assert (
+        before["checkpointing"]["last_search_time"]
+        >= (before["checkpointing"]["last"]["timestamp_millis"])
+    )
+    assert before["checkpointing"]["last"]["checkpoint"] == 1
+    elastic.server.restart()
+    elastic.connect()
+    assert elastic.stats() == before
+
+    cat = elastic.client.cat.transforms
+    took = before["stats"]["index_time_in_ms"]
+    assert cat(h="itime", format="json")[0] == {"itime": f"{took}ms"}
+    assert cat(h="itime", format="json", time="micros")[0] == {"itime": str(took * 1000)}
+    refused(400, "unknown column [size]", cat, s="size")
+
+
+def test_docs_per_second_slows_the_reading(elastic):
+    elastic.load([event("a")] * 30)
+    started = time.monotonic()
+    elastic.start(pivot(settings={"docs_per_second": 60, "max_page_search_size": 10}))
+    assert time.monotonic() - started >= 20 / 60  # The wait comes before each page but the first.
+    assert totals(elastic) == {"a": 30}
+
+    slow = pivot(settings={"docs_per_second": 0.001, "max_page_search_size": 10})
+    elastic.transform.put_transform(transform_id="slow", body={**slow, "dest": {"index": "slow"}})
+    elastic.transform.start_transform(transform_id="slow")
+    wait_for(lambda: elastic.stats("slow")["stats"]["search_total"] == 2)
+    assert elastic.stats("slow")["state"] == "indexing"
+    elastic.transform.stop_transform(transform_id="slow", force=True, wait_for_completion=True)
+    assert elastic.rows("slow") == {}
+
+
 def test_latest_ignores_an_older_arrival(elastic):
     shipped = {"order": 1, "state": "shipped", "ts": "2024-01-01T10:05:00Z"}
     elastic.load({"s": {**shipped, "_private": 1}})
@@ -417,6 +460,11 @@ def test_temporary_failures_are_retried_up_to_the_limit(elastic):
     stats = elastic.wait(state="failed")
     assert stats["health"]["issues"][0]["count"] == 2
     assert stats["checkpointing"]["last"]["checkpoint"] == 0 and elastic.rows() == {}
+    assert stats["checkpointing"]["next"] == {
+        "checkpoint": 1,
+        "checkpoint_progress": {"docs_processed": 1, "docs_indexed": 0},
+    }
+    assert (stats["stats"]["index_failures"], stats["stats"]["search_failures"]) == (2, 0)
 
 
 @pytest.mark.parametrize("point", ["run.read", "index.commit", "index.committed"])

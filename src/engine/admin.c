@@ -7,17 +7,6 @@ char *admin_folder(const struct plan *plan, unsigned share) {
     return state_path(plan, share, NULL);
 }
 
-struct space *admin_read_state(const struct plan *plan, unsigned share, const char *id,
-                               struct store **store, struct error *err) {
-    for (size_t i = 0; i < plan->stage_count; i++)
-        if (strcmp(plan->stages[i].id, id) == 0)
-            return (*store = state_read(plan, share, err)) ? stage_space(*store, &plan->stages[i])
-                                                           : NULL;
-    *store = NULL;
-    error_set(err, ERROR_IRRECOVERABLE, "no stage has the id \"%s\"", id);
-    return NULL;
-}
-
 bool admin_rejects(const struct plan *plan, unsigned share,
                    bool (*visit)(void *argument, struct str line), void *argument,
                    struct error *err) {

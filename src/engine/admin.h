@@ -14,9 +14,6 @@ char *admin_folder(const struct plan *plan, unsigned share); /* The caller frees
  * A stage's counts and the recent checkpoints come only from job_status. */
 struct doc *admin_status(const struct plan *plan, unsigned share, struct arena *arena,
                          struct error *err);
-/* A stage's state as last committed. Close *store when done. NULL on failure. */
-struct space *admin_read_state(const struct plan *plan, unsigned share, const char *id,
-                               struct store **store, struct error *err);
 
 /* Calls `visit` with {stage, reason, position, raw, checkpoint, time} as a line of JSON, oldest
  * first, until it returns false. Bytes that are not UTF-8 also come as `raw_base64`. */

@@ -6,7 +6,7 @@
  *    and each tag says that nothing is left to do. */
 #include "base/fault.h"
 #include "base/io.h"
-#include "engine/run.h"
+#include "engine/figures.h"
 #include <dirent.h>
 #include <inttypes.h>
 
@@ -49,9 +49,9 @@ static bool seal(struct run *run, struct error *err) {
     ledger->records_out += run->controls->records_out;
     ledger->after_reset = false;
     run->sealed = fault_point("seal.start", err) && sealed_save(run, err) &&
-                  provisional_save(run, err) && edits_remember(run, err) &&
-                  ledger_save(run->store, ledger, err) && fault_point("seal.before_commit", err) &&
-                  run_commit(run, true, err);
+                  provisional_save(run, err) && figures_seal(run, err) &&
+                  edits_remember(run, err) && ledger_save(run->store, ledger, err) &&
+                  fault_point("seal.before_commit", err) && run_commit(run, true, err);
     return run->sealed && fault_point("seal.after_commit", err);
 }
 
@@ -80,7 +80,9 @@ static bool deliver(struct run *run, struct instance *instance, struct error *er
 }
 
 static bool complete(struct run *run, struct error *err) {
-    if (!fault_point("complete.before_commit", err) || !sealed_clear(run, err)) return false;
+    if (!fault_point("complete.before_commit", err) || !sealed_clear(run, err) ||
+        !figures_complete(run, err))
+        return false;
     /* A journal takes the completion with the next seal, which saves it a transaction. */
     run->uncommitted = run->options.journal != NULL;
     if (!run->uncommitted && !run_commit(run, run->delivered_untagged, err)) return false;

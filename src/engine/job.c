@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "engine/figures.h"
 #include "engine/monitor.h"
 #include <inttypes.h>
 
@@ -171,7 +172,7 @@ static void *run_job(void *argument) {
     for (bool again = true; again;) {
         struct error err = {0};
         bool ok =
-            start_run(job, &err) && run_batches(job, &err) &&
+            start_run(job, &err) && run_batches(job, &err) && figures_end(&job->run, &err) &&
             (!job->run.uncommitted || job->controls.aborted || run_commit(&job->run, false, &err));
         int64_t delay_ms = -1;
         enum job_state state = job->stop ? JOB_STOPPED : JOB_FINISHED;
@@ -230,7 +231,9 @@ struct job_progress job_progress(struct job *job) {
 }
 
 struct doc *job_status(struct job *job, struct arena *arena) {
-    return monitor_status(&job->monitor, job->options.share, arena);
+    struct doc *status = monitor_status(&job->monitor, job->options.share, arena);
+    figures_overlay(&job->controls, arena, status);
+    return status;
 }
 
 bool job_wait(struct job *job, int64_t timeout_ms) {

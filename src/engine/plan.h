@@ -49,9 +49,10 @@ struct plan {
     bool allow_all_rejected; /* A first batch of nothing but rejects is no failure. */
     int64_t retries;         /* Failures in a row that end it; -1 for never. */
     int64_t retry_delay_ms, retry_delay_max_ms;
-    bool unattended;  /* Retry every class of failure. */
-    bool allow_edits; /* The front end decides which edits spoil state. */
-    bool adopts_tags; /* With no state, a destination's tag is that of a deleted namesake. */
+    bool unattended;    /* Retry every class of failure. */
+    bool allow_edits;   /* The front end decides which edits spoil state. */
+    bool keeps_figures; /* See engine/figures.h. */
+    bool adopts_tags;   /* With no state, a destination's tag is that of a deleted namesake. */
 
     /* After plan_finish, each stage comes after those that it reads. */
     struct plan_stage *stages;

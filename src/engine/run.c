@@ -2,6 +2,7 @@
 #include "engine/run.h"
 #include "base/io.h"
 #include "base/parallel.h"
+#include "engine/figures.h"
 #include "engine/flow.h"
 #include "engine/journal.h"
 #include <errno.h>
@@ -66,7 +67,7 @@ bool run_open(struct run *run, const struct plan *plan, const struct job_options
     struct journal *journal = run->options.journal;
     if (journal && !journal->restore(journal, run->store, err)) return false;
     if (journal) store_track_changes(run->store);
-    return ledger_load(run->store, &run->ledger, err);
+    return ledger_load(run->store, &run->ledger, err) && figures_load(run, err);
 }
 
 bool run_commit(struct run *run, bool durable, struct error *err) {
@@ -107,6 +108,7 @@ bool instance_open(struct run *run, struct instance *instance, const struct plan
                                          .share = run->options.share,
                                          .shares = run->options.shares,
                                          .aborted = &run->controls->aborted,
+                                         .effort = &run->controls->effort,
                                          .bell = &run->controls->bell};
     instance->self = stage->type->open ? NULL : stage->config;
     instance->open = !stage->type->open ||

@@ -15,6 +15,8 @@ struct counts {
 struct controls {
     struct bell bell;
     atomic_bool aborted;
+    struct effort effort;
+    atomic_bool effort_loaded;
     /* Of the batch in hand. */
     _Atomic uint64_t records_in, records_out, rejects, bytes_read, bytes_total;
     /* For the pipeline's thread alone. */

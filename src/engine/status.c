@@ -1,6 +1,7 @@
 /* status.c: a pipeline's status as a tree. */
 #include "engine/status.h"
 #include "base/io.h"
+#include "engine/figures.h"
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -93,6 +94,7 @@ struct doc *status_describe(const struct plan *plan, struct store *store,
         doc_set_list(arena, status, "origins");
     describe_stages(plan, arena, doc_set_list(arena, status, "stages"));
     doc_set_list(arena, status, "checkpoints");
+    figures_describe(plan, store, arena, status);
     return status;
 }
 

@@ -62,8 +62,8 @@ static bool add_destination(struct plan *plan, const struct doc *definition, str
         if (!plan_add(plan, ROLE_PROCESSOR, "retention_timer", NULL, NULL, timer, NULL, err))
             return false;
     }
-    return plan_add(plan, ROLE_DESTINATION, "transform_index",
-                    doc_new_text(arena, TRANSFORM_DESTINATION_STAGE), NULL, body, NULL, err);
+    return plan_add(plan, ROLE_DESTINATION, "transform_index", doc_new_text(arena, "destination"),
+                    NULL, body, NULL, err);
 }
 
 static bool add_embedded_stages(struct plan *plan, const struct doc *definition, int64_t from_ms,
@@ -76,7 +76,7 @@ static bool add_embedded_stages(struct plan *plan, const struct doc *definition,
         doc_remove(doc_get(body, "definition"), harmless[i]);
     doc_set_int(&plan->arena, body, "from_ms", from_ms);
     return add_origin(plan, definition, err) &&
-           plan_add(plan, ROLE_PROCESSOR, TRANSFORM_FUNCTION_STAGE, NULL, NULL, body, NULL, err) &&
+           plan_add(plan, ROLE_PROCESSOR, "transform_function", NULL, NULL, body, NULL, err) &&
            add_destination(plan, definition, err);
 }
 
@@ -84,7 +84,7 @@ static void apply_settings(struct plan *plan, const struct doc *definition) {
     plan->kind = "elasticsearch";
     plan->streaming = doc_get(definition, "sync");
     plan->interval_ms = duration_ms(doc_get(definition, "frequency"), "1m");
-    plan->fixed_period = plan->adopts_tags = true;
+    plan->fixed_period = plan->adopts_tags = plan->keeps_figures = true;
     plan->on_reject = ON_REJECT_STOP;
     plan->retries = doc_int(doc_path(definition, "settings.num_failure_retries"), 10);
     plan->unattended = doc_bool(doc_path(definition, "settings.unattended"), false);

@@ -2,9 +2,6 @@
 #pragma once
 #include "engine/plan.h"
 
-#define TRANSFORM_FUNCTION_STAGE "transform_function"
-#define TRANSFORM_DESTINATION_STAGE "destination"
-
 bool is_transform_definition(const struct doc *root); /* Rather than a pipeline file. */
 /* Copies the tree. `name` serves if it has no id; it is NULL for a preview. `from_ms` is the `from`
  * of `_start`, or 0. The caller owns the plan, which is finished. NULL on failure. */

@@ -344,11 +344,13 @@ static bool process(void *self, struct piece *piece, unsigned input UNUSED, stru
     struct pivoter *pivoter = self;
     struct worker *worker = &pivoter->workers[piece->worker];
     struct error failure;
+    int64_t started_us = clock_steady_us();
     for (uint32_t row = 0; row < chunk->count; row++)
         if (!take_row(pivoter, worker, piece, chunk, row, &failure))
             piece_reject(piece, chunk, row, "%s", failure.message);
-    return worker->arena.size < pivoter->context->memory / pivoter->context->workers / 4 ||
-           apply_changes(pivoter, worker, err);
+    bool ok = worker->arena.size < pivoter->context->memory / pivoter->context->workers / 4 ||
+              apply_changes(pivoter, worker, err);
+    return effort_call(pivoter->context->effort, EFFORT_COMPUTATIONS, started_us, ok);
 }
 
 static int by_entry(const void *a, const void *b) {
@@ -408,8 +410,11 @@ static bool load_groups(void *self, struct piece *piece, struct error *err) {
     uint32_t count = (uint32_t)MIN(pivoter->queue + pivoter->queued - first, GROUPS_PER_PIECE);
     struct row_builder builder = row_builder_start(piece->arena, count);
     struct arena *scratch = &pivoter->workers[piece->worker].arena;
-    for (uint32_t i = 0; i < count; i++, arena_reset(scratch))
-        if (!make_row(pivoter, &first[i], &builder, piece->arena, scratch, err)) return false;
+    int64_t started_us = clock_steady_us();
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < count; i++, arena_reset(scratch))
+        ok = make_row(pivoter, &first[i], &builder, piece->arena, scratch, err);
+    if (!effort_call(pivoter->context->effort, EFFORT_COMPUTATIONS, started_us, ok)) return false;
     piece_emit(piece, builder.chunk);
     return true;
 }

@@ -32,6 +32,7 @@ struct field {
     const struct doc *constant, *null_value;
     const struct script *script; /* Of a runtime field. */
 };
+#define DOCUMENT_ID_BYTES_MAX 512
 struct document {
     struct str index, id, source; /* `source` is a checked JSON object. */
 };

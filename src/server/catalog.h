@@ -80,9 +80,6 @@ MUST_USE bool catalog_rejects(struct catalog *catalog, const char *name,
 /* As module_output_read, with the newest of each other node that runs it. NULL on failure. */
 struct doc *catalog_logs(struct catalog *catalog, const char *name, int64_t after_us,
                          struct arena *arena, struct error *err);
-/* As admin_read_state, of share 0, wherever it runs. */
-struct space *catalog_read_state(struct catalog *catalog, const char *name, const char *stage_id,
-                                 struct store **store, struct error *err);
 
 /* Each stops the job, acts, and lets it go on if it was enabled. Do not hold the lock. */
 enum upkeep { UPKEEP_RESET, UPKEEP_REPLAY, UPKEEP_PURGE };

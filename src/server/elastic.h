@@ -33,7 +33,16 @@ MUST_USE bool transforms_select(struct request *request, bool must_exist, struct
 bool transform_missing(const char *id, struct error *err);
 struct doc *transform_describe(const struct definition *definition, bool generated,
                                struct arena *arena);
+/* Starts the reply {count, transforms}, and narrows `page` to what it should list. `parameters` are
+ * the route's own. NULL on failure. */
+struct doc *transforms_page(struct request *request, const char *parameters, bool must_exist,
+                            struct transforms *page, struct error *err);
+
+/* transform_stats.c */
 const char *transform_state(const struct definition *definition, const struct doc *status);
+struct doc *transform_stats(struct request *request, const struct definition *definition,
+                            struct error *err); /* NULL on failure. */
+
 handler_fn transforms_get, transforms_stats, transforms_node_stats, transforms_cat,
     transform_preview;
 

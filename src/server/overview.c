@@ -1,5 +1,4 @@
 /* overview.c: one view of a definition's status, rejects and state, wherever its shares run. */
-#include "engine/graph.h"
 #include "engine/monitor.h"
 #include "engine/rejects.h"
 #include "engine/status.h"
@@ -190,18 +189,4 @@ bool catalog_rejects(struct catalog *catalog, const char *name,
     }
     arena_release(&arena);
     return ok;
-}
-
-struct space *catalog_read_state(struct catalog *catalog, const char *name, const char *stage_id,
-                                 struct store **store, struct error *err) {
-    struct arena arena = {0};
-    const struct definition *definition = catalog_need(catalog, name, &arena, err);
-    struct plan *plan = definition ? catalog_compile(catalog, definition, err) : NULL;
-    const struct plan_stage *stage = plan ? graph_find(plan, str_of(stage_id)) : NULL;
-    if (plan && !stage) error_set(err, ERROR_IRRECOVERABLE, "no stage has the id \"%s\"", stage_id);
-    *store = stage ? read_state(catalog, definition, 0, SPACE_STAGES, err) : NULL;
-    struct space *space = *store ? stage_space(*store, stage) : NULL;
-    plan_destroy(plan);
-    arena_release(&arena);
-    return space;
 }

@@ -7,6 +7,7 @@
 #pragma once
 #include "base/clock.h"
 #include "record/chunk.h"
+#include "stage/effort.h"
 #include "stage/option.h"
 #include "store/store.h"
 #include <stdatomic.h>
@@ -84,7 +85,8 @@ struct context {
     bool preview;               /* Nothing will be committed; cause no effect outside. */
     unsigned share, shares;     /* Read only partitions with `partition % shares == share`. */
     const atomic_bool *aborted; /* A forced stop: give up any long wait, with any error. */
-    struct bell *bell;          /* Ring it, from any thread, to end the wait for the next batch. */
+    struct effort *effort;
+    struct bell *bell; /* Ring it, from any thread, to end the wait for the next batch. */
 };
 
 struct stage_type {

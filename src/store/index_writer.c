@@ -8,8 +8,6 @@
 #include "search/mapping.h"
 #include "store/index.h"
 
-#define ID_BYTES_MAX 512
-
 bool writer_begin(struct index_writer *writer, const char *data_dir, const char *name,
                   struct error *err) {
     *writer = (struct index_writer){
@@ -129,10 +127,10 @@ bool writer_apply(struct index_writer *writer, struct write *write, struct error
     if (write->kind != WRITE_DELETE && !check_body(document->source = str_trim(write->body), err))
         return false;
     if (write->kind <= WRITE_CREATE && !run_pipelines(writer, write, document, err)) return false;
-    if (document->id.data
-            ? !document->id.size || document->id.size > ID_BYTES_MAX || !utf8_valid(document->id)
-            : write->kind > WRITE_CREATE)
-        return argument_error(err, "an id must be 1 to %d bytes of UTF-8", ID_BYTES_MAX);
+    if (document->id.data ? !document->id.size || document->id.size > DOCUMENT_ID_BYTES_MAX ||
+                                !utf8_valid(document->id)
+                          : write->kind > WRITE_CREATE)
+        return argument_error(err, "an id must be 1 to %d bytes of UTF-8", DOCUMENT_ID_BYTES_MAX);
     writer->broken =
         document->id.data && !index_get(writer->view.index, document->id, arena, &old, err);
     if (writer->broken) return false;

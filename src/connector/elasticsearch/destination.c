@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "connector/elasticsearch/cluster.h"
 #include "record/row.h"
+#include "search/field.h"
 
 #define BULK_BYTES (5 * MIB)
-#define ID_BYTES_MAX 512
 
 struct config {
     struct cluster_config cluster;
@@ -88,7 +88,7 @@ static void add_key_id(struct buffer *id, const struct column *keys, size_t coun
             buffer_add_text(id, "null");
         if (i + 1 == count) buffer_add_char(id, ']');
     }
-    if (id->size <= ID_BYTES_MAX) return;
+    if (id->size <= DOCUMENT_ID_BYTES_MAX) return;
     unsigned long long high = checksum(buffer_str(id), 1), low = checksum(buffer_str(id), 2);
     id->size = 0;
     buffer_printf(id, "%016llx%016llx", high, low);
@@ -226,7 +226,11 @@ static bool send_bulk(struct destination *destination, struct str body, struct e
                             "run again.");
         return error_prefix(err, "writing the document %s", doc_text(doc_get(result, "_id"), ""));
     }
-    return fault_point("elasticsearch.after_bulk", err);
+    DOC_EACH(item, doc_get(answer, "items")) {
+        destination->context->effort
+            ->of[doc_get(item, "delete") ? EFFORT_DELETED : EFFORT_INDEXED]++;
+    }
+    return true;
 }
 
 static bool deliver(void *self, const struct delivery *delivery, struct error *err) {
@@ -240,7 +244,10 @@ static bool deliver(void *self, const struct delivery *delivery, struct error *e
         ok = spool_read(delivery->spool, frame, &body, err);
         if (!ok || (frame + 1 < frames && body.size < MIN(BULK_BYTES, delivery->piece_bytes)))
             continue;
-        ok = !body.size || send_bulk(destination, buffer_str(&body), err);
+        int64_t started_us = clock_steady_us();
+        ok = !body.size || (effort_call(destination->context->effort, EFFORT_WRITES, started_us,
+                                        send_bulk(destination, buffer_str(&body), err)) &&
+                            fault_point("elasticsearch.after_bulk", err));
         body.size = 0;
     }
     buffer_release(&body);

@@ -35,7 +35,8 @@ struct origin {
     const struct doc *types; /* In changes.arena. */
     struct buffer stored;
     int64_t page_size;
-    bool has_destination, written, pass_ended;
+    bool has_destination, pass_ended;
+    bool continues; /* An earlier batch began this pass. */
     uint64_t limit, emitted, pages;
 };
 
@@ -108,8 +109,8 @@ static void close_origin(void *self) {
     free(origin);
 }
 
-static bool post(struct origin *origin, const char *path, const struct doc *body,
-                 struct error *err) {
+static const struct doc *post(struct origin *origin, const char *path, const struct doc *body,
+                              struct error *err) {
     struct arena *arena = &origin->changes.arena;
     return cluster_call(&origin->cluster, arena, "POST", path, str_of(doc_json(arena, body)), err);
 }
@@ -173,12 +174,18 @@ static bool expire_rows(struct origin *origin, struct error *err) {
     struct arena *arena = &origin->changes.arena;
     if (!config->max_age_ms || !origin->has_destination) return true;
     const char *field = doc_text(doc_path(config->definition, "retention_policy.time.field"), "");
-    return post(origin,
-                cluster_path(arena, config->destination,
-                             "/_delete_by_query?refresh=true&conflicts=proceed"),
-                cluster_json(arena, "{'query':{'range':{%S:{'lt':%I,'format':'epoch_millis'}}}}",
-                             field, clock_wall_ms() - config->max_age_ms),
-                err);
+    int64_t started_us = clock_steady_us();
+    const struct doc *answer =
+        post(origin,
+             cluster_path(arena, config->destination,
+                          "/_delete_by_query?refresh=true&conflicts=proceed"),
+             cluster_json(arena, "{'query':{'range':{%S:{'lt':%I,'format':'epoch_millis'}}}}",
+                          field, clock_wall_ms() - config->max_age_ms),
+             err);
+    struct effort *effort = origin->context->effort;
+    effort->of[EFFORT_DELETED] += doc_int(doc_get(answer, "deleted"), 0);
+    effort->of[EFFORT_DELETE_US] += clock_steady_us() - started_us;
+    return answer != NULL;
 }
 
 static bool poll_origin(void *self, struct poll *poll, struct error *err) {
@@ -188,23 +195,32 @@ static bool poll_origin(void *self, struct poll *poll, struct error *err) {
     origin->limit = poll->limit;
     origin->emitted = origin->pages = 0;
     origin->pass_ended = false;
+    struct effort *effort = origin->context->effort;
     if (!changes_load(changes, origin->context->state, err)) return false;
+    origin->continues = changes->target != NULL;
+    if (!poll->resumed) effort_trigger(effort, 0);
+    int64_t started_us = clock_steady_us();
     origin->types = summary_field_types(&config->summary, &origin->cluster, config->changes.index,
                                         &changes->arena, err);
-    if (!origin->types || !make_destination(origin, err) ||
-        (!changes->target && !expire_rows(origin, err)) ||
-        !changes_begin(changes, &origin->cluster, &origin->written, err))
+    bool written;
+    if (!effort_call(effort, EFFORT_SEARCHES, started_us, origin->types != NULL) ||
+        !make_destination(origin, err) || (!changes->target && !expire_rows(origin, err)) ||
+        !changes_begin(changes, &origin->cluster, &written, err))
         return false;
-    poll->fresh =
-        origin->written || !changes->done || config->changes.sync_field || config->query_moves;
+    effort->of[EFFORT_UPPER_BOUND_MS] = doc_int(doc_get(changes->target, "upper_ms"), 0);
+    poll->fresh = written || !changes->done || config->changes.sync_field || config->query_moves;
     return true;
 }
 
-static void throttle(const struct origin *origin, const struct doc *buckets) {
+static int64_t documents_in(const struct doc *page) {
+    int64_t count = 0;
+    DOC_EACH(bucket, doc_get(page, "buckets")) count += doc_int(doc_get(bucket, "doc_count"), 0);
+    return count;
+}
+
+static void throttle(const struct origin *origin, int64_t documents) {
     double rate = doc_double(doc_path(origin->config->definition, "settings.docs_per_second"), 0);
-    double documents = 0;
-    DOC_EACH(bucket, buckets) documents += doc_double(doc_get(bucket, "doc_count"), 0);
-    for (double left_ms = rate > 0 ? 1000 * documents / rate : 0;
+    for (double left_ms = rate > 0 ? 1000 * (double)documents / rate : 0;
          left_ms >= 1 && !atomic_load(origin->context->aborted); left_ms -= PAUSE_STEP_MS)
         clock_sleep_ms((int64_t)MIN(left_ms, PAUSE_STEP_MS));
 }
@@ -216,12 +232,13 @@ static const struct doc *search_page(struct origin *origin, const struct doc *fi
     const struct config *config = origin->config;
     for (;;) {
         int64_t size = (int64_t)MIN((uint64_t)origin->page_size, origin->limit);
+        int64_t started_us = clock_steady_us();
         const struct doc *answer = cluster_search(
             &origin->cluster, arena, config->changes.index, doc_int(doc_get(shard, "shard"), -1),
             summary_search(&config->summary, filter, after, size, shard != NULL, arena), err);
-        if (answer) {
+        if (effort_call(origin->context->effort, EFFORT_SEARCHES, started_us, answer != NULL)) {
             const struct doc *page = doc_path(answer, "aggregations.groups");
-            throttle(origin, doc_get(page, "buckets"));
+            throttle(origin, documents_in(page));
             return page ? page : doc_new(arena, DOC_MAP); /* No index matches the pattern. */
         }
         if (err->error_class != ERROR_ADJUST) return NULL;
@@ -260,6 +277,10 @@ static bool emit_page(struct origin *origin, struct piece *piece, const struct d
     const struct doc *buckets = doc_get(page, "buckets");
     if (!buckets || !buckets->count) return true;
     struct row_builder builder = row_builder_start(piece->arena, (uint32_t)buckets->count);
+    struct effort *effort = origin->context->effort;
+    int64_t started_us = clock_steady_us();
+    effort->of[EFFORT_PAGES]++;
+    effort->of[EFFORT_PROCESSED] += documents_in(page);
     DOC_EACH(bucket, buckets) {
         struct str id = summary_id(summary, bucket, piece->arena);
         if (wanted && !map_get(wanted, id)) continue;
@@ -267,6 +288,7 @@ static bool emit_page(struct origin *origin, struct piece *piece, const struct d
         struct str row = summary_row(summary, origin->types, bucket, piece->arena);
         if (!emit_row(origin, &builder, id, row, err)) return false;
     }
+    effort_call(effort, EFFORT_COMPUTATIONS, started_us, true);
     piece_emit(piece, builder.chunk);
     return true;
 }
@@ -332,7 +354,8 @@ static bool finish(void *self, struct outcome *outcome, struct error *err) {
     struct changes *changes = &origin->changes;
     outcome->more = !origin->pass_ended;
     /* What is saved without a checkpoint may be lost, which only repeats some searches. */
-    outcome->moved = origin->emitted || (!changes->done && origin->pass_ended);
+    outcome->moved =
+        origin->emitted || (origin->pass_ended && (!changes->done || origin->continues));
     if (origin->pass_ended) {
         changes_end(changes);
         origin->page_size = origin->config->page_size;

@@ -1,7 +1,7 @@
 /* index_destination.c: the `index` destination: upserts and deletes in an embedded index.
  *
- * Its spool is pairs of an id and a document; a null document deletes. A null id is followed by a
- * retention cut-off. Its state is the figures that `_stats` shows. */
+ * Its spool is pairs of an id and a document; a null document deletes. A frame that starts with
+ * a null id holds a retention cut-off. */
 #include "base/fault.h"
 #include "connector/embedded/index_retention.h"
 #include "record/row.h"
@@ -33,7 +33,7 @@ static const struct option_spec options[] = {
 struct sink {
     const struct config *config;
     const struct context *context;
-    _Atomic int64_t indexed, deleted; /* In this batch. */
+    int64_t indexed, deleted; /* In the open transaction. */
 };
 
 static bool configure(void *argument, struct setup *setup, struct error *err) {
@@ -64,120 +64,68 @@ static bool open_sink(const void *config, const struct context *context, void **
 
 static bool encode(void *self, struct piece *piece, struct chunk *chunk, struct buffer *out,
                    struct error *err UNUSED) {
-    struct sink *sink = self;
-    const struct config *config = sink->config;
+    const struct config *config = ((const struct sink *)self)->config;
     size_t count = config->keyed ? chunk->key_count : config->key.count;
     struct str *names = ARENA_ARRAY(piece->arena, struct str, count);
     struct value *keys = ARENA_ARRAY(piece->arena, struct value, count);
     for (size_t i = 0; i < count; i++)
         names[i] = config->keyed ? chunk->keys[i].name : str_of(config->key.items[i]);
     struct buffer id = {0}, json = {0};
-    int64_t deleted = 0;
     for (uint32_t row = 0; row < chunk->count; row++) {
         id.size = json.size = 0;
         for (size_t i = 0; i < count; i++)
             keys[i] = (config->keyed ? chunk->keys[i].values : chunk_field(chunk, names[i]))[row];
         if (count == 1 && !config->hashed_ids) value_add_text(&id, keys[0]);
-        if (!id.size || id.size > 512) {
+        if (!id.size || id.size > DOCUMENT_ID_BYTES_MAX) {
             id.size = 0;
             if (count) add_row_id(&id, names, keys, count);
         }
         buffer_put_str(out, buffer_str(&id)); /* Empty for a generated one. */
-        if (chunk_is_deleted(chunk, row))
-            deleted++;
-        else
-            row_add_json(&json, chunk, row);
+        if (!chunk_is_deleted(chunk, row)) row_add_json(&json, chunk, row);
         buffer_put_str(out, json.size ? buffer_str(&json) : (struct str){0});
     }
-    sink->deleted += deleted;
-    sink->indexed += chunk->count - deleted;
     buffer_release(&id);
     buffer_release(&json);
     return true;
 }
 
-static void add_figure(struct arena *arena, struct doc *figures, const char *name, int64_t amount) {
-    doc_set_int(arena, figures, name, doc_int(doc_get(figures, name), 0) + amount);
-}
-
-static void add_sample(struct arena *arena, struct doc *figures, const char *name, int64_t sample) {
-    double old = doc_double(doc_get(figures, name), (double)sample);
-    doc_set_double(arena, figures, name, old + ((double)sample - old) * 2 / 11);
-}
-
-/* The figures before this checkpoint stay too: they are the ones to show until it is delivered. */
-static bool save_figures(struct sink *sink, int64_t indexed, int64_t deleted, struct arena *arena,
-                         struct error *err) {
-    const struct batch *batch = sink->context->batch;
-    struct buffer saved = {0};
-    bool found, ok = space_get(sink->context->state, STR("figures"), &saved, &found, err);
-    struct doc *before =
-        ok ? doc_parse(arena, found ? arena_copy(arena, buffer_str(&saved)) : STR("{}"), err)
-           : NULL;
-    buffer_release(&saved);
-    if (!before) return false;
-    if (found && !indexed && !deleted) return true;
-    doc_remove(before, "before");
-    struct doc *figures = doc_copy(arena, before);
-    int64_t duration_ms = (clock_wall_us() - batch->started_us) / 1000;
-    doc_set(arena, figures, "before", before);
-    doc_set_int(arena, figures, "sealed", (int64_t)batch->checkpoint);
-    doc_set_int(arena, figures, "timestamp_millis", batch->started_us / 1000);
-    add_figure(arena, figures, "checkpoint", 1);
-    add_figure(arena, figures, "documents_indexed", indexed);
-    add_figure(arena, figures, "documents_deleted", deleted);
-    add_figure(arena, figures, "processing_time_in_ms", duration_ms);
-    add_sample(arena, figures, "exponential_avg_checkpoint_duration_ms", duration_ms);
-    add_sample(arena, figures, "exponential_avg_documents_indexed", indexed);
-    return space_put(sink->context->state, STR("figures"), str_of(doc_json(arena, figures)), err);
-}
-
 static bool finish(void *self, struct spool *spool, struct error *err) {
-    struct sink *sink = self;
-    const struct config *config = sink->config;
-    struct arena arena = {0};
-    struct expiry expiry = {0};
-    bool ok = true;
-    if (config->retention_field) {
-        struct index_view view;
-        struct buffer frame = {0};
-        int64_t cutoff_us = clock_wall_us() - config->max_age * 1000;
-        buffer_put_str(&frame, (struct str){0});
-        buffer_put_int(&frame, cutoff_us);
-        ok = indices_find_target(sink->context->environment->data_dir, config->index, &arena, &view,
-                                 err) &&
-             find_expired(&view, config->retention_field, cutoff_us, &arena, &expiry, err) &&
-             spool_add(spool, buffer_str(&frame), err);
-        buffer_release(&frame);
-    }
-    ok =
-        ok && save_figures(sink, atomic_exchange(&sink->indexed, 0),
-                           atomic_exchange(&sink->deleted, 0) + (int64_t)expiry.count, &arena, err);
-    arena_release(&arena);
+    const struct config *config = ((const struct sink *)self)->config;
+    if (!config->retention_field) return true;
+    struct buffer frame = {0};
+    buffer_put_str(&frame, (struct str){0});
+    buffer_put_int(&frame, clock_wall_us() - config->max_age * 1000);
+    bool ok = spool_add(spool, buffer_str(&frame), err);
+    buffer_release(&frame);
     return ok;
 }
 
-static bool apply_frame(const struct config *config, struct index_writer *writer, struct str frame,
+static bool delete_expired(struct sink *sink, struct index_writer *writer, int64_t cutoff_us,
+                           struct error *err) {
+    int64_t started_us = clock_steady_us();
+    struct expiry expiry;
+    bool ok = find_expired(&writer->view, sink->config->retention_field, cutoff_us, &writer->arena,
+                           &expiry, err);
+    for (size_t i = 0; ok && i < expiry.count; i++, sink->deleted++)
+        ok = writer_apply(writer, &(struct write){.kind = WRITE_DELETE, .id = expiry.ids[i]}, err);
+    sink->context->effort->of[EFFORT_DELETE_US] += clock_steady_us() - started_us;
+    return ok;
+}
+
+static bool apply_frame(struct sink *sink, struct index_writer *writer, struct str frame,
                         struct error *err) {
     for (struct cursor cursor = cursor_of(frame); cursor_more(&cursor);) {
-        struct write write = {.id = cursor_str(&cursor), .pipeline = config->pipeline};
-        if (!write.id.data) {
-            struct expiry expiry;
-            if (!find_expired(&writer->view, config->retention_field, cursor_int(&cursor),
-                              &writer->arena, &expiry, err))
-                return false;
-            for (size_t i = 0; i < expiry.count; i++)
-                if (!writer_apply(writer,
-                                  &(struct write){.kind = WRITE_DELETE, .id = expiry.ids[i]}, err))
-                    return false;
-            continue;
-        }
+        struct write write = {.id = cursor_str(&cursor), .pipeline = sink->config->pipeline};
+        if (!write.id.data) return delete_expired(sink, writer, cursor_int(&cursor), err);
         if (!write.id.size) write.id.data = NULL;
         write.body = cursor_str(&cursor);
         write.kind = write.body.data ? WRITE_INDEX : WRITE_DELETE;
-        if (writer_apply(writer, &write, err)) continue;
-        if (!writer->broken) err->error_class = ERROR_IRRECOVERABLE;
-        return error_prefix(err, "cannot write to index [%s]", writer->view.name);
+        if (!writer_apply(writer, &write, err)) {
+            if (!writer->broken) err->error_class = ERROR_IRRECOVERABLE;
+            return error_prefix(err, "cannot write to index [%s]", writer->view.name);
+        }
+        sink->indexed += write.kind == WRITE_INDEX;
+        sink->deleted += !strcmp(write.result, "deleted");
     }
     return true;
 }
@@ -248,7 +196,7 @@ static bool tag_moved(const struct sink *sink, struct error *err) {
 }
 
 /* Applies frames from tag->piece on, and moves the tag past them. */
-static bool apply_piece(const struct sink *sink, const struct delivery *delivery,
+static bool apply_piece(struct sink *sink, const struct delivery *delivery,
                         struct index_writer *writer, struct tag *tag, struct error *err) {
     bool clears = delivery->clear && !tag->piece &&
                   (sink->config->keyed || sink->config->key.count) &&
@@ -260,7 +208,7 @@ static bool apply_piece(const struct sink *sink, const struct delivery *delivery
          size += frame.size) {
         frame.size = 0;
         ok = spool_read(delivery->spool, tag->piece++, &frame, err) &&
-             apply_frame(sink->config, writer, buffer_str(&frame), err);
+             apply_frame(sink, writer, buffer_str(&frame), err);
     }
     buffer_release(&frame);
     if (tag->piece >= frames) tag->piece = PIECE_DONE;
@@ -279,20 +227,26 @@ static bool create_index(const struct sink *sink, struct error *err) {
 }
 
 /* One transaction, which moves the tag from `expected` or does nothing. */
-static bool deliver_piece(const struct sink *sink, const struct delivery *delivery,
-                          struct tag expected, struct tag *tag, struct error *err) {
+static bool deliver_piece(struct sink *sink, const struct delivery *delivery, struct tag expected,
+                          struct tag *tag, struct error *err) {
     struct tag found;
     struct index *holder = NULL;
     if (!find_tag(sink, &found, &holder, err)) return false;
     if (!tag_equal(found, expected)) return tag_moved(sink, err);
     if (!holder && !create_index(sink, err)) return false;
+    int64_t started_us = clock_steady_us();
+    sink->indexed = sink->deleted = 0;
     struct index_writer writer;
     bool ok =
         writer_begin(&writer, sink->context->environment->data_dir, sink->config->index, err) &&
         (holder != writer.view.index || get_tag(sink, holder, &writer.arena, &found, err)) &&
         (tag_equal(found, expected) || tag_moved(sink, err)) &&
         apply_piece(sink, delivery, &writer, tag, err);
-    return writer_end(&writer, ok, err) && fault_point("index.committed", err);
+    struct effort *effort = sink->context->effort;
+    if (!effort_call(effort, EFFORT_WRITES, started_us, writer_end(&writer, ok, err))) return false;
+    effort->of[EFFORT_INDEXED] += sink->indexed;
+    effort->of[EFFORT_DELETED] += sink->deleted;
+    return fault_point("index.committed", err);
 }
 
 static bool deliver(void *self, const struct delivery *delivery, struct error *err) {
@@ -307,7 +261,7 @@ static bool deliver_rows(void *self, const struct delivery *delivery, struct err
     struct delivery rest = *delivery;
     if (!read_tag(self, &rest.expected, err)) return false;
     if (rest.expected.token == rest.tag.token) rest.tag = rest.expected;
-    return deliver(self, &rest, err) || error_prefix(err, "the destination");
+    return deliver(self, &rest, err);
 }
 
 #define STAGE                                                                                      \

@@ -183,8 +183,10 @@ static bool poll_indices(void *self, struct poll *poll, struct error *err) {
                               .limit = poll->limit,
                               .tracked = poll->tracked};
     struct index_views views;
+    struct effort *effort = reader->context->effort;
+    effort_trigger(effort, reader->now_us / 1000);
     if (!indices_resolve(config->data_dir, config->expression, true, &reader->arena, &views, err))
-        return false;
+        return effort_call(effort, EFFORT_SEARCHES, clock_steady_us(), false);
     if (views.count > 1 && !config->key_by_index)
         return error_set(
             err, ERROR_IRRECOVERABLE,
@@ -225,14 +227,13 @@ static bool claim_page(void *self, struct piece *piece, bool *done, struct error
         if (!again && reader->taken >= reader->limit) break;
         uint64_t room = MIN((uint64_t)reader->config->page_size,
                             again ? UINT64_MAX : reader->limit - reader->taken);
-        if (!index_read(range->index, range->at,
-                        range->at < range->seen ? range->seen : range->until, room, piece->arena,
-                        &claim->items, &claim->count, err))
-            return false;
+        int64_t end = range->at < range->seen ? range->seen : range->until;
+        int64_t started_us = clock_steady_us();
+        bool found = index_read(range->index, range->at, end, room, piece->arena, &claim->items,
+                                &claim->count, err);
+        if (!effort_call(reader->context->effort, EFFORT_SEARCHES, started_us, found)) return false;
         claim->range = range;
-        range->at = claim->count              ? claim->items[claim->count - 1].sequence
-                    : range->at < range->seen ? range->seen
-                                              : range->until;
+        range->at = claim->count ? claim->items[claim->count - 1].sequence : end;
         if (!claim->count && range->at == range->until) continue;
         bool ok = throttle(reader, err);
         if (!again) reader->taken += claim->count;
@@ -261,6 +262,8 @@ static bool load_page(void *self, struct piece *piece, struct error *err) {
         names[count] = value_text(document->index);
         ids[count++] = value_text(document->id);
     }
+    reader->context->effort->of[EFFORT_PAGES] += claim->count > 0;
+    reader->context->effort->of[EFFORT_PROCESSED] += count;
     if (!count) return true;
     struct source *source = ARENA_NEW(arena, struct source);
     *source =
