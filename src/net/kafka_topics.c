@@ -9,6 +9,10 @@ struct layout {
     bool led; /* Each partition has a leader. */
 };
 
+static bool is_usable(struct layout layout) {
+    return layout.partitions && layout.led;
+}
+
 static bool describe(struct kafka_client *client, const char *topic, struct layout *layout,
                      struct error *err) {
     rd_kafka_topic_t *handle = rd_kafka_topic_new(client->handle, topic, NULL);
@@ -90,11 +94,11 @@ bool kafka_create_topic(struct kafka_client *client, const char *topic, unsigned
     if (existed) *existed = code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS;
     if (code && code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
         return kafka_fail(client, code, "creating a topic", err) || error_prefix(err, "%s", topic);
-    for (int64_t end_ms = clock_steady_ms() + KAFKA_TIMEOUT_MS; !layout.partitions || !layout.led;
-         clock_sleep_ms(10)) {
+    for (int64_t end_ms = clock_steady_ms() + KAFKA_TIMEOUT_MS; !is_usable(layout);) {
         if (clock_steady_ms() > end_ms)
             return kafka_fail(client, RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE, topic, err);
         if (!describe(client, topic, &layout, err)) return false;
+        if (!is_usable(layout)) clock_sleep_ms(10);
     }
     return true;
 }

@@ -6,6 +6,7 @@
 #include "expr/digest.h"
 #include "wasm/guest.h"
 #include <dlfcn.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #define COMPILED_BYTES_MAX (1024 * MIB)
@@ -255,6 +256,7 @@ struct wasmtime_module *module_compile(struct wasm_engine *engine,
             error_set(err, ERROR_IRRECOVERABLE, "cannot compile the module: %s", cause);
         } else if (digest_size)
             save_cached(module, settings, path.data);
+        malloc_trim(0); /* The compiler's threads would keep what it used. */
     }
     buffer_release(&path);
     return module;

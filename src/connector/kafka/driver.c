@@ -31,7 +31,7 @@ static void *open_topic(const struct topic_target *target, const struct topic_us
     handle->client = kafka_open_reader(handle->address, use->group, err);
     unsigned count;
     if (handle->client && count_partitions(handle, &count, err) &&
-        (!use->writes || kafka_start_writing(handle, use, err)))
+        (!use->writes || kafka_start_writing(handle, use, count, err)))
         return handle;
     close_topic(handle);
     return NULL;

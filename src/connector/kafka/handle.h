@@ -38,7 +38,7 @@ void kafka_show_progress(void *handle, const int64_t *next, unsigned count);
 void kafka_stop_reading(struct kafka_handle *handle);
 
 MUST_USE bool kafka_start_writing(struct kafka_handle *handle, const struct topic_use *use,
-                                  struct error *err);
+                                  unsigned partitions, struct error *err);
 void kafka_stop_writing(struct kafka_handle *handle);
 bool kafka_send_ahead(void *handle, struct str records, struct error *err);
 bool kafka_read_tag(void *handle, struct tag *tag, struct error *err);

@@ -9,7 +9,9 @@
 #include <inttypes.h>
 
 #define ABORT_MS 2000
-#define QUEUE_BYTES (4 * MIB)
+#define QUEUE_BYTES_EACH (512 * KIB) /* Of records that the broker has yet to confirm. */
+#define QUEUE_BYTES_MIN (2 * MIB)
+#define QUEUE_BYTES_MAX (32 * MIB)
 #define RECORD_BYTES_DEFAULT 1000000
 
 /* The default serves where the broker will not say. */
@@ -41,8 +43,44 @@ static char *name_tags_topic(const char *topic) {
     return xprintf("_weir.tags.v1.%.200s.%016" PRIx64, topic, checksum(str_of(topic), 0));
 }
 
+/* librdkafka spins while a batch that has lingered for its time cannot be sent. So batches are
+ * sized to fill before the queue does, and the time is long; a commit sends the rest at once. */
+static struct kafka_client *open_producer(const struct kafka_handle *handle,
+                                          const struct topic_use *use, unsigned partitions,
+                                          size_t limit, struct error *err) {
+    size_t queue = MIN(MAX(partitions * QUEUE_BYTES_EACH, QUEUE_BYTES_MIN), QUEUE_BYTES_MAX);
+    /* A batch leaves room for what a codec adds to bytes that it cannot shrink. */
+    size_t batch = MIN(queue / 2 / partitions, limit * 3 / 4);
+    struct arena arena = {0};
+    const char *const defaults[] = {"message.max.bytes",
+                                    arena_printf(&arena, "%zu", limit),
+                                    "batch.size",
+                                    arena_printf(&arena, "%zu", batch),
+                                    "queue.buffering.max.kbytes",
+                                    arena_printf(&arena, "%zu", MAX(queue, limit + MIB) / KIB),
+                                    "linger.ms",
+                                    "50",
+                                    "compression.type",
+                                    use->compression ? use->compression : "none",
+                                    "retry.backoff.ms",
+                                    "10",
+                                    "enable.idempotence",
+                                    "true",
+                                    "delivery.report.only.error",
+                                    "true",
+                                    NULL};
+    struct kafka_client *client =
+        use->owner ? kafka_open_writer(handle->address,
+                                       arena_printf(&arena, "%s.%s", use->owner, handle->topic),
+                                       defaults, err)
+                   : kafka_open(RD_KAFKA_PRODUCER, handle->address,
+                                (struct kafka_settings){.defaults = defaults}, err);
+    arena_release(&arena);
+    return client;
+}
+
 bool kafka_start_writing(struct kafka_handle *handle, const struct topic_use *use,
-                         struct error *err) {
+                         unsigned partitions, struct error *err) {
     static const char *const compacted[] = {"cleanup.policy", "compact", "segment.ms", "600000",
                                             "segment.bytes",  "4194304", NULL};
     size_t limit = ask_size_limit(handle->client, handle->topic);
@@ -55,37 +93,11 @@ bool kafka_start_writing(struct kafka_handle *handle, const struct topic_use *us
         !kafka_create_topic(handle->client, handle->tags_topic, 1, compacted, NULL, err))
         return false;
     kafka_close(handle->client);
-    struct arena arena = {0};
-    /* A batch leaves room for what a codec adds to bytes that it cannot shrink. */
-    const char *const defaults[] = {
-        "message.max.bytes",
-        arena_printf(&arena, "%zu", limit),
-        "batch.size",
-        arena_printf(&arena, "%zu", MIN(limit * 3 / 4, RECORD_BYTES_DEFAULT)),
-        "compression.type",
-        use->compression ? use->compression : "none",
-        "retry.backoff.ms",
-        "10",
-        "queue.buffering.max.kbytes",
-        arena_printf(&arena, "%zu", MAX(QUEUE_BYTES, 2 * limit) / KIB),
-        "enable.idempotence",
-        "true",
-        "delivery.report.only.error",
-        "true",
-        NULL};
-    handle->client =
-        use->owner ? kafka_open_writer(handle->address,
-                                       arena_printf(&arena, "%s.%s", use->owner, handle->topic),
-                                       defaults, err)
-                   : kafka_open(RD_KAFKA_PRODUCER, handle->address,
-                                (struct kafka_settings){.defaults = defaults}, err);
-    arena_release(&arena);
-    if (handle->client)
-        handle->client->usual_topic =
-            rd_kafka_topic_new(handle->client->handle, handle->topic, NULL);
-    unsigned count; /* Asked now, so that the first write does not wait for metadata. */
-    return handle->client && kafka_partitions(handle->client, handle->topic, &count, err) &&
-           (!use->owner || kafka_partitions(handle->client, handle->tags_topic, &count, err));
+    if (!(handle->client = open_producer(handle, use, partitions, limit, err))) return false;
+    handle->client->usual_topic = rd_kafka_topic_new(handle->client->handle, handle->topic, NULL);
+    /* Asked now, so that the first write does not wait for metadata. */
+    return kafka_partitions(handle->client, handle->topic, &partitions, err) &&
+           (!use->owner || kafka_partitions(handle->client, handle->tags_topic, &partitions, err));
 }
 
 struct search {
