@@ -316,3 +316,21 @@ def test_ten_times_more_state_than_memory(project):
     assert SANITIZED or int(project.read("peak")) <= budget_mib * 1024
     (project / "in.ndjson").unlink()
     shutil.rmtree(project / ".weir")
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("memory", ["512MiB", "32MiB"])
+def test_groups_that_workers_share_come_out_as_from_one_worker(project, memory):
+    """Enough groups to be sharded, and for some of their 32-bit codes to collide."""
+    rng = random.Random(5)
+    keys = [rng.randrange(400_000) for _ in range(400_000)]
+    project.write("in.ndjson", [{"k": rng.choice([k, str(k)]), "n": n} for n, k in enumerate(keys)])
+    compute = {"count": "count(*)", "first": "first(n)", "last": "last(n)"}
+    summarise(project, {"aggregate": {"by": ["k"], "compute": compute}})
+    project.run("--threads", "3", "--memory", memory)
+    expected = {}
+    for record in project.records("in.ndjson"):
+        fresh = {"k": record["k"], "count": 0, "first": record["n"]}
+        group = expected.setdefault(int(record["k"]), fresh)
+        group.update(count=group["count"] + 1, last=record["n"])
+    assert project.records("out.ndjson") == [expected[k] for k in sorted(expected)]

@@ -1,6 +1,9 @@
 """The file and stdout destinations."""
 
+import contextlib
 import os
+import re
+import sqlite3
 
 import pytest
 
@@ -125,3 +128,18 @@ def test_a_deleted_snapshot_is_written_again(project):
     assert "written again" in project.run().stderr
     assert project.read("out.csv") == "k,t\na,1\n"
     assert "nothing new" in project.run().stderr
+
+
+@pytest.mark.parametrize("path", ["out.ndjson", "out.csv"])
+def test_a_first_snapshot_is_written_again_when_a_key_comes_out_of_order(project, path):
+    """By then the rows before it are in the spool."""
+    rows = [(n, n, "x" * 100) for n in range(9000)]
+    with contextlib.closing(sqlite3.connect(project / "in.db")) as db, db:
+        db.execute("create table t(k integer primary key, changed integer, text)")
+        db.executemany("insert into t values (?, ?, ?)", rows)
+        db.execute("update t set changed = 9000 where k = 7")
+    origin = {"sqlite": {"path": "in.db", "table": "t", "offset": "changed", "key": ["k"]}}
+    project.pipeline(origins=[origin], destinations=[{"file": {"path": path}}])
+    project.run()
+    keys = re.findall(r'^(?:{"k":)?(\d+),', project.read(path), re.MULTILINE)
+    assert keys == [str(n) for n in range(9000)]

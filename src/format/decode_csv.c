@@ -97,44 +97,43 @@ static size_t take_record(struct table *table, const struct block *block, size_t
     return at + record.next;
 }
 
-/* Regular records that wait to be read. Each is the marks that end its cells. */
+/* Regular records that wait to be read. The fields are as in struct csv_column. */
 struct group {
-    const char *text; /* What the marks count from. */
+    const char *text;
     const uint32_t *marks[GROUP_ROWS];
     uint32_t count;
+    uint64_t returns; /* For the last column. */
 };
 
-static void find_cells(const struct table *table, const struct group *group, uint32_t index,
-                       struct str *cells) {
-    const struct str *raw = table->rows->raw + table->source_rows[table->count];
-    for (uint32_t i = 0; i < group->count; i++) {
-        const char *start = index ? group->text + group->marks[i][index - 1] + 1 : raw[i].data;
-        const char *end = MIN(group->text + group->marks[i][index], raw[i].data + raw[i].size);
-        cells[i] = (struct str){start, (size_t)(end - start)};
-    }
+static unsigned settled_types(const struct cell_rule *rule) {
+    unsigned settled = rule->type == CELL_AUTO || rule->type == CELL_TEXT ? 1U << VALUE_TEXT : 0;
+    if (rule->type <= CELL_NUMBER) settled |= 1U << VALUE_INT;
+    if (rule->type <= CELL_NUMBER && rule->type != CELL_INTEGER && !rule->doubts_dots)
+        settled |= 1U << VALUE_NUMBER;
+    return rule->options->nulls ? 0 : settled;
 }
 
 static void read_group(struct table *table, struct group *group) {
-    for (uint32_t column = 0; group->count && column < table->plan->count; column++) {
-        const struct cell_rule *rule = &table->plan->rules[column];
-        struct value *values = table->columns[column] + table->count;
-        struct str cells[GROUP_ROWS];
-        find_cells(table, group, rule->index, cells);
-        struct cell_reading reading = {rule->type != CELL_TEXT, rule->local_forms};
-        table->rows->decoder->scanners->read_cells(cells, group->count, reading, values);
-        /* The types that a scanner may have the last word on. */
-        unsigned settled =
-            rule->type == CELL_AUTO || rule->type == CELL_TEXT ? 1U << VALUE_TEXT : 0;
-        if (rule->type <= CELL_NUMBER) settled |= 1U << VALUE_INT;
-        if (rule->type <= CELL_NUMBER && rule->type != CELL_INTEGER && !rule->doubts_dots)
-            settled |= 1U << VALUE_NUMBER;
-        if (rule->options->nulls) settled = 0;
-        for (uint32_t i = 0; i < group->count; i++)
-            if (UNLIKELY(!(settled >> values[i].type & 1)))
-                set_cell(table, column, table->count + i, cells[i]);
+    for (uint32_t i = 0; group->count && i < table->plan->count; i++) {
+        const struct cell_rule *rule = &table->plan->rules[i];
+        struct csv_column column = {
+            .text = group->text,
+            .marks = group->marks,
+            .count = group->count,
+            .index = rule->index,
+            .returns = rule->index + 1 == table->dialect->column_count ? group->returns : 0,
+            .numbers = rule->type != CELL_TEXT,
+            .local_forms = rule->local_forms,
+            .settled = settled_types(rule)};
+        uint64_t left =
+            table->rows->decoder->scanners->read_cells(&column, table->columns[i] + table->count);
+        for (; left; left &= left - 1) {
+            uint32_t row = (uint32_t)__builtin_ctzll(left);
+            set_cell(table, i, table->count + row, csv_column_cell(&column, row));
+        }
     }
     table->count += group->count;
-    group->count = 0;
+    group->returns = group->count = 0;
 }
 
 /* `marks` are the `width` that end its cells. */
@@ -170,16 +169,18 @@ static size_t take_stretch(struct table *table, const struct block *block, size_
     struct csv_index *index = rows->decoder->index;
     struct group group = {.text = block->bytes.data + at};
     scanners->index_csv(str_from(block->bytes, at), dialect->delimiter, dialect->line_end, index);
-    uint32_t start = 0, first_mark = 0;
+    uint32_t start = 0, first_mark = 1;
     for (uint32_t i = 0; i < index->row_count; i++) {
         uint32_t last_mark = index->row_ends[i], end = index->marks[last_mark];
         bool has_return = end > start && group.text[end - 1] == '\r';
         struct str text = {group.text + start, end - start - has_return};
         const uint32_t *marks = index->marks + first_mark;
-        if (LIKELY(is_regular(table, text, marks, last_mark + 1 - first_mark, has_return) &&
+        uint32_t width = last_mark + 1 - first_mark;
+        if (LIKELY(is_regular(table, text, marks, width, has_return) &&
                    (index->ascii || !needs_converting(table, text)))) {
             table->source_rows[table->count + group.count] = rows->count;
-            group.marks[group.count++] = marks;
+            if (has_return && width == dialect->column_count) group.returns |= 1ULL << group.count;
+            group.marks[group.count++] = marks - 1;
             rows_add(rows, text, block->offset + at + start, rows->line_ends++);
             if (index->quoted_lines) rows->line_ends += scanners->count(text, dialect->line_end);
             if (group.count == GROUP_ROWS) read_group(table, &group);

@@ -67,7 +67,8 @@ INLINE void put_marks(uint32_t *out, uint32_t base, uint64_t bits) {
 static TARGET void index_csv(struct str text, char delimiter, char line_end,
                              struct csv_index *index) {
     struct csv_carry carry = {.after_border = 1};
-    uint32_t marks = 0, rows = 0, high = 0;
+    uint32_t marks = 1, rows = 0, high = 0;
+    index->marks[0] = UINT32_MAX;
     uint64_t quoted_lines = 0;
     size_t size = MIN(text.size, INDEX_BYTES);
     for (size_t at = 0; at < size; at += 64) {
@@ -95,30 +96,80 @@ INLINE bool may_be_number(char mark, bool local_forms) {
            (local_forms && (mark == ',' || mark == ' ' || mark == '\''));
 }
 
-INLINE struct value read_plain_cell(const char *at, size_t size, struct cell_reading reading) {
-    if (reading.numbers && ((unsigned)(*at - '0') < 10 || *at == '-')) {
+INLINE struct value read_plain_cell(const char *at, size_t size, const struct csv_column *column) {
+    if (column->numbers && ((unsigned)(*at - '0') < 10 || *at == '-')) {
         uint64_t present = (1ULL << MIN(size, 32)) - 1, digits = mask_digit(at) & present;
         if (digits == present && size <= SAFE_DIGITS && (*at != '0' || size == 1))
             return value_int(digits_value(at, size));
         size_t mark = lowest(~digits & ~1ULL);
-        if (mark >= MIN(size, 32) || may_be_number(at[mark], reading.local_forms)) {
+        if (mark >= MIN(size, 32) || may_be_number(at[mark], column->local_forms)) {
             struct numeral numeral = read_numeral(at, digits);
             return numeral.valid && numeral.size == size ? numeral_value(at, numeral)
                                                          : MISSING_VALUE;
         }
     }
-    if (UNLIKELY(*at == ' ') && reading.numbers && reading.local_forms) return MISSING_VALUE;
+    if (UNLIKELY(*at == ' ') && column->numbers && column->local_forms) return MISSING_VALUE;
     bool null_word =
         size <= 4 && size >= 2 && *at == 'N' && (at[1] == 'A' || at[1] == '/' || at[1] == 'U');
     return LIKELY(!null_word && is_simple_text(at, size)) ? plain_text(at, size) : MISSING_VALUE;
 }
 
-static TARGET void read_cells(const struct str *cells, uint32_t count, struct cell_reading reading,
-                              struct value *out) {
-    for (uint32_t i = 0; i < count; i++) {
-        const char *at = cells[i].data;
-        size_t size = cells[i].size;
-        if (UNLIKELY(*at == '"') && size) at++, size -= 2;
-        out[i] = LIKELY(size) ? read_plain_cell(at, size, reading) : MISSING_VALUE;
+enum cell_kind { CELLS_INTEGER, CELLS_DECIMAL, CELLS_WORD, CELLS_DASHED };
+
+/* Whether the cell is of the simplest form of its kind. If not, *out means nothing. */
+INLINE bool read_simple_cell(enum cell_kind kind, const char *at, size_t size, struct value *out) {
+    if (kind == CELLS_WORD || kind == CELLS_DASHED) {
+        *out = plain_text(at, size);
+        if (UNLIKELY(size - 1 >= lowest(mask_special(at) | 1ULL << 32))) return false;
+        if (kind == CELLS_WORD) return *at > '9' && (*at != 'N' || size > 4);
+        size_t digits = lowest(~(uint64_t)mask_digit(at)); /* As a date starts. */
+        return digits && digits < size && at[digits] == '-';
     }
+    if (kind == CELLS_INTEGER) {
+        size_t longest = *at == '0' ? 1 : SAFE_DIGITS;
+        if (UNLIKELY(size - 1 >= longest) || UNLIKELY(lowest(~(uint64_t)mask_digit(at)) != size))
+            return false;
+        *out = value_int(digits_value(at, size));
+        return true;
+    }
+    struct numeral numeral = read_numeral(at, mask_digit(at));
+    *out = value_view(VALUE_NUMBER, (struct str){at, size});
+    return numeral.valid & numeral.fraction & (numeral.size == size);
+}
+
+/* `kind` is a constant in each copy of this loop. */
+INLINE uint64_t read_simple_cells(enum cell_kind kind, struct csv_column column,
+                                  struct value *out) {
+    uint64_t left = 0;
+    for (size_t row = 0; row < column.count; row++) {
+        struct str cell = csv_column_cell(&column, row);
+        if (UNLIKELY(!read_simple_cell(kind, cell.data, cell.size, &out[row]))) left |= 1ULL << row;
+    }
+    return left;
+}
+
+/* Expects the cells to be of the kind of the first. */
+OUTLINE uint64_t read_like_cells(const struct csv_column *column, struct value *out) {
+    struct str first = csv_column_cell(column, 0);
+#define TRY(kind, type, allowed)                                                                   \
+    if ((allowed) && column->settled >> (type)&1 &&                                                \
+        read_simple_cell(kind, first.data, first.size, out))                                       \
+    return read_simple_cells(kind, *column, out)
+    TRY(CELLS_INTEGER, VALUE_INT, column->numbers);
+    TRY(CELLS_DECIMAL, VALUE_NUMBER, column->numbers);
+    TRY(CELLS_WORD, VALUE_TEXT, true);
+    TRY(CELLS_DASHED, VALUE_TEXT, true);
+    return low_bits(column->count);
+}
+
+static TARGET uint64_t read_cells(const struct csv_column *column, struct value *out) {
+    uint64_t left = 0;
+    EACH_BIT (row, read_like_cells(column, out)) {
+        struct str cell = csv_column_cell(column, row);
+        if (UNLIKELY(*cell.data == '"') && cell.size) cell.data++, cell.size -= 2;
+        out[row] =
+            LIKELY(cell.size) ? read_plain_cell(cell.data, cell.size, column) : MISSING_VALUE;
+        left |= (uint64_t)(~column->settled >> out[row].type & 1) << row;
+    }
+    return left;
 }

@@ -92,18 +92,28 @@ struct value json_target_value(const struct json_target *target, struct str json
 /* The delimiters and line ends outside quotes, in a stretch of CSV that starts with a record. */
 #define INDEX_BYTES (16 * KIB)
 struct csv_index {
-    uint32_t marks[INDEX_BYTES + 80];
+    uint32_t marks[INDEX_BYTES + 80];   /* The first is -1, so that each cell follows a mark. */
     uint32_t row_ends[INDEX_BYTES + 1]; /* For each whole record, its last mark. */
     uint32_t row_count;
     bool ascii;
     bool quoted_lines; /* A line ends inside quotes. */
 };
 
-/* Gives a cell's value where that is plain to see, and VALUE_MISSING where it is not. */
-struct cell_reading {
+/* One column of up to GROUP_ROWS regular records. */
+struct csv_column {
+    const char *text;             /* What the marks count from. */
+    const uint32_t *const *marks; /* For each record: the one before it, and so on. */
+    uint32_t count, index;
+    uint64_t returns; /* The records whose cell has the line end's carriage return after it. */
     bool numbers;     /* A JSON number is one. */
     bool local_forms; /* What starts like a number but is none needs a closer look. */
+    unsigned settled; /* A bit for each type of value that a scanner may have the last word on. */
 };
+static inline struct str csv_column_cell(const struct csv_column *column, size_t row) {
+    const uint32_t *marks = column->marks[row] + column->index;
+    uint32_t start = marks[0] + 1;
+    return (struct str){column->text + start, marks[1] - start - (column->returns >> row & 1)};
+}
 
 struct scanners {
     /* Writes the offset of each `byte`, and gives their count. `out` holds size + 8. */
@@ -122,8 +132,8 @@ struct scanners {
     /* Both stop before a record whose quotes are not by the book. */
     void (*index_csv)(struct str text, char delimiter, char line_end, struct csv_index *index);
     size_t (*frame_csv)(struct str text, char delimiter, char line_end);
-    void (*read_cells)(const struct str *cells, uint32_t count, struct cell_reading reading,
-                       struct value *out);
+    /* Gives a bit for each cell whose value is not plain to see. */
+    uint64_t (*read_cells)(const struct csv_column *column, struct value *out);
 };
 
 extern const struct scanners scanners_portable;

@@ -10,7 +10,7 @@
 #define PLACE_BITS (SLAB_BLOCK_BITS - 3)
 #define BUCKET_SLOTS 8
 #define BUCKET_LOAD 5 /* Groups to a bucket, at most, on average. */
-#define PREFETCH_DISTANCE 16
+#define PREFETCH_DISTANCE (READ_PADDING / sizeof(uint64_t)) /* That many hashes past the end. */
 #define GOLDEN 0x9E3779B97F4A7C15u
 /* Inlined together, the passes would run short of registers. */
 #define PASS static __attribute__((noinline))
@@ -136,24 +136,17 @@ static void reserve(struct group_table *table, size_t count) {
     pages_free(old, old_count * sizeof *old);
 }
 
-/* The entries of one call. */
-struct search {
-    const struct value *const *keys;
-    const uint32_t *rows;
-    uint64_t order;
-};
-
-static char *add_group(struct group_table *table, const struct search *search, uint32_t entry,
-                       struct group_bucket *bucket, uint32_t code) {
+static char *add_group(struct group_table *table, const struct group_entries *entries,
+                       uint32_t entry, struct group_bucket *bucket, uint32_t code) {
     size_t text_size = 0;
     for (size_t key = 0; key < table->key_count; key++)
-        if (value_has_text(search->keys[key][entry])) text_size += search->keys[key][entry].size;
+        if (value_has_text(entries->keys[key][entry])) text_size += entries->keys[key][entry].size;
     char *state = slab_alloc(&table->groups, group_size(table, text_size));
     struct group *group = group_of(table, state);
-    group->order = search->order + search->rows[entry];
+    group->order = entries->order + entries->rows[entry];
     char *text = (char *)&group->keys[table->key_count];
     for (size_t key = 0; key < table->key_count; key++) {
-        struct value value = search->keys[key][entry];
+        struct value value = entries->keys[key][entry];
         if (value_is_null(value)) value = NULL_VALUE;
         value.flags &= TEXT_PLAIN | TEXT_NULL_WORD;
         if (value_has_text(value))
@@ -171,15 +164,15 @@ static char *add_group(struct group_table *table, const struct search *search, u
 }
 
 /* For an entry whose first code is another key's. */
-static char *find_further(struct group_table *table, const struct search *search, uint32_t entry,
-                          uint32_t code) {
+static char *find_further(struct group_table *table, const struct group_entries *entries,
+                          uint32_t entry, uint32_t code) {
     for (;;) {
         struct group_bucket *bucket;
         uint32_t place = look_up(table, code += (uint32_t)GOLDEN, &bucket);
-        if (!place) return add_group(table, search, entry, bucket, code);
+        if (!place) return add_group(table, entries, entry, bucket, code);
         const struct group *group = group_of(table, state_at(table, place));
         size_t key = 0;
-        while (key < table->key_count && same_value(&group->keys[key], &search->keys[key][entry]))
+        while (key < table->key_count && same_value(&group->keys[key], &entries->keys[key][entry]))
             key++;
         if (key == table->key_count) return state_at(table, place);
     }
@@ -194,13 +187,12 @@ static inline uint32_t code_of(uint64_t hash) {
     return (uint32_t)(hash * GOLDEN >> 32);
 }
 
-static uint64_t *hash_keys(const struct group_table *table, const struct value *const *keys,
-                           uint32_t count, struct arena *scratch) {
-    uint64_t *hashes = ARENA_ARRAY(scratch, uint64_t, count + PREFETCH_DISTANCE);
-    uint64_t start = mix(hash_seed, GOLDEN);
+uint64_t *group_hashes(const struct value *const *keys, size_t key_count, uint32_t count,
+                       struct arena *scratch) {
+    uint64_t *hashes = ARENA_ARRAY(scratch, uint64_t, count), start = mix(hash_seed, GOLDEN);
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++) hashes[i] = start;
-    for (size_t key = 0; key < table->key_count; key++) hash_column(keys[key], count, hashes);
+    for (size_t i = 0; i < count; i++) hashes[i] = start;
+    for (size_t key = 0; key < key_count; key++) hash_column(keys[key], count, hashes);
     return hashes;
 }
 
@@ -236,26 +228,34 @@ PASS bool check_column(const struct group_table *table, size_t key, const struct
     return any;
 }
 
-char **group_table_find(struct group_table *table, const struct value *const *keys,
-                        const uint32_t *rows, uint32_t count, uint64_t order,
+static void note_first_records(const struct group_table *table, const struct group_entries *entries,
+                               char *const *states) {
+    for (size_t i = 0; i < entries->count; i++) {
+        struct group *group = group_of(table, states[i]);
+        group->order = MIN(group->order, entries->order + entries->rows[i]);
+    }
+}
+
+char **group_table_find(struct group_table *table, const struct group_entries *entries,
                         struct arena *scratch) {
-    const struct search search = {keys, rows, order};
+    const uint64_t *hashes = entries->hashes;
+    uint32_t count = entries->count;
     char **states = ARENA_ARRAY(scratch, char *, count);
     uint32_t *absent = ARENA_ARRAY(scratch, uint32_t, count);
-    const uint64_t *hashes = hash_keys(table, keys, count, scratch);
     reserve(table, table->count + count);
     for (uint32_t i = 0, new = look_up_all(table, hashes, count, states, absent); i < new; i++) {
         struct group_bucket *bucket;
         uint32_t entry = absent[i], code = code_of(hashes[entry]),
                  place = look_up(table, code, &bucket);
         states[entry] =
-            place ? state_at(table, place) : add_group(table, &search, entry, bucket, code);
+            place ? state_at(table, place) : add_group(table, entries, entry, bucket, code);
     }
     bool *wrong = ARENA_ZEROS(scratch, bool, count), any_wrong = false;
     for (size_t key = 0; key < table->key_count; key++)
-        any_wrong |= check_column(table, key, keys[key], states, count, wrong);
+        any_wrong |= check_column(table, key, entries->keys[key], states, count, wrong);
     for (uint32_t i = 0; any_wrong && i < count; i++)
-        if (wrong[i]) states[i] = find_further(table, &search, i, code_of(hashes[i]));
+        if (wrong[i]) states[i] = find_further(table, entries, i, code_of(hashes[i]));
+    if (table->shared) note_first_records(table, entries, states);
     return states;
 }
 
@@ -286,5 +286,6 @@ void group_table_release(struct group_table *table) {
     pages_free(table->buckets, table->bucket_count * sizeof *table->buckets);
     slab_release(&table->groups);
     arena_release(&table->arena);
-    *table = (struct group_table){.key_count = table->key_count, .state_size = table->state_size};
+    *table = (struct group_table){
+        .key_count = table->key_count, .state_size = table->state_size, .shared = table->shared};
 }

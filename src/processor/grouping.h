@@ -1,6 +1,6 @@
 /* grouping.h: the core of `aggregate`, `latest` and `pivot`.
  *
- * Workers fold records into tables of their own, which drain into one sorter, when they are full or
+ * Workers fold records into tables, which drain into one sorter, when they are full or
  * at the end. The merge then meets each group once, in key order: it adds the stored state, renders
  * the row, and emits it if it changed. Such a processor supplies keys, operands and `render`. */
 #pragma once

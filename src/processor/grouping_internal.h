@@ -10,6 +10,7 @@
 #include "processor/group_table.h"
 #include "processor/grouping.h"
 #include "processor/sorter.h"
+#include <pthread.h>
 
 /* The first byte of a value in the sorter of groups. Every key there starts with a group's. */
 enum share {
@@ -24,12 +25,22 @@ enum share {
 struct grouping_lane {
     struct group_table groups, distinct;
     struct buffer key, value, body;
+    uint64_t folded; /* Records, in this round. */
+    bool scatters;   /* It folds into the shards. */
+} __attribute__((aligned(64)));
+
+#define SHARDS_MAX 32
+struct grouping_shard {
+    pthread_mutex_t lock; /* Held while records are folded. */
+    struct group_table groups;
 } __attribute__((aligned(64)));
 
 struct grouping {
     const struct grouping_plan *plan;
     const struct context *context;
     struct grouping_lane *lanes; /* Each belongs to its worker. */
+    struct grouping_shard *shards;
+    unsigned shard_count; /* 0 with one worker. */
     struct sorter *shares;
     struct sorter *changes; /* Of a keyed stream: input key, place -> (group key, body)... */
 
@@ -57,6 +68,9 @@ struct merged_group {
 /* Appends the start of a body. */
 void grouping_put_values(struct buffer *out, struct buffer *scratch, const struct value *values,
                          size_t count);
+/* Moves the groups of every table to `shares`. */
+MUST_USE bool grouping_drain(struct grouping *grouping, struct error *err);
+MUST_USE bool grouping_add_empty_total(struct grouping *grouping, struct error *err);
 MUST_USE bool grouping_add_changes(struct grouping *grouping, struct piece *piece,
                                    const struct chunk *chunk, const struct grouping_input *input,
                                    struct error *err);

@@ -8,6 +8,7 @@
 
 #define RUN_BUFFER (32 * KIB)
 #define LANE_MEMORY_MIN (128 * KIB)
+#define PREFETCHED ((size_t)32)
 #define INSERTION_MAX 24
 #define RADIX_DEPTH_MAX 64 /* Bounds the recursion; longer ties go to qsort. */
 
@@ -187,9 +188,11 @@ static bool stream_fill(struct stream *stream, size_t wanted, struct error *err)
 static bool stream_next(struct stream *stream, struct error *err) {
     stream->pair.key.data = NULL;
     if (stream->next != stream->end) {
-        if (stream->end - stream->next > 12) {
-            __builtin_prefetch(stream->next[12].record);
-            __builtin_prefetch(stream->next[12].record->bytes + 56);
+        /* In bursts, since a prefetch far from the others waits alone for its page's address. */
+        size_t left = (size_t)(stream->end - stream->next);
+        for (size_t i = PREFETCHED; left % PREFETCHED == 0 && i < MIN(left, 2 * PREFETCHED); i++) {
+            __builtin_prefetch(stream->next[i].record);
+            __builtin_prefetch(stream->next[i].record->bytes + 56);
         }
         stream->pair = record_pair(stream->next++->record);
         return true;

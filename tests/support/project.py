@@ -25,7 +25,9 @@ SANITIZER_OPTIONS = {
     "TSAN_OPTIONS": f"suppressions={Path(__file__).with_name('races.supp')}:halt_on_error=1",
 }
 # Settings of the person who runs the tests must not reach the program.
-INHERITED_BY_NOBODY = re.compile(r"WEIR_(?!DEPS$).*|NO_COLOR|(https?|all)_proxy", re.IGNORECASE)
+INHERITED_BY_NOBODY = re.compile(
+    r"WEIR_(?!(DEPS|SIMD)$).*|NO_COLOR|(https?|all)_proxy", re.IGNORECASE
+)
 
 
 def json_lines(text):
