@@ -13,8 +13,8 @@ struct kafka_address {
 
 struct kafka_client {
     rd_kafka_t *handle;
-    rd_kafka_topic_t
-        *usual_topic;     /* Optional: what kafka_send means by NULL. It spares a look-up. */
+    /* Optional: what kafka_send means by NULL. It spares a look-up. */
+    rd_kafka_topic_t *usual_topic;
     pthread_mutex_t lock; /* Guards the rest, which callbacks write. */
     rd_kafka_resp_err_t delivery_error;
     char last_reason[256];
@@ -68,8 +68,8 @@ MUST_USE bool kafka_delete_topic(struct kafka_client *client, const char *topic,
 MUST_USE bool kafka_send(struct kafka_client *client, const char *topic, int32_t partition,
                          struct str key, struct str value, rd_kafka_headers_t *headers,
                          int64_t timestamp_ms, struct error *err);
-MUST_USE bool kafka_flush(struct kafka_client *client,
-                          struct error *err); /* Until all is stored. */
+/* Waits until all is stored. */
+MUST_USE bool kafka_flush(struct kafka_client *client, struct error *err);
 MUST_USE bool kafka_begin(struct kafka_client *client, struct error *err);
 MUST_USE bool kafka_commit(struct kafka_client *client, struct error *err);
 

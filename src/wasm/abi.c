@@ -36,7 +36,7 @@ bool wasm_payload_parse(struct str payload, struct wasm_written *out) {
     struct cursor cursor = cursor_of(payload);
     out->key = take_bytes(&cursor);
     out->value = take_bytes(&cursor);
-    struct str headers = {cursor.at, (size_t)(cursor.end - cursor.at)};
+    struct str headers = cursor_rest(&cursor);
     int64_t count = cursor_int(&cursor);
     for (int64_t i = 0; i < count && !cursor.failed; i++) {
         take_bytes(&cursor);
@@ -44,10 +44,6 @@ bool wasm_payload_parse(struct str payload, struct wasm_written *out) {
     }
     out->headers = count > 0 ? headers : (struct str){0};
     return count >= 0 && !cursor.failed && cursor.at == cursor.end;
-}
-
-static int32_t marker(struct wasm_host *host UNUSED, const union wasmtime_raw *arguments UNUSED) {
-    return 0;
 }
 
 /* The guest's batch is a run of records from one partition. */
@@ -145,7 +141,7 @@ static int32_t write_record_with_options(struct wasm_host *host,
     if (!payload.data || !options.data || !host->in_batch) return NO_BATCH;
     if (!options.size) return write_to(host, payload, 0);
     if (options.data[0] != 1) return BAD_BUFFER;
-    struct cursor cursor = cursor_of((struct str){options.data + 1, options.size - 1});
+    struct cursor cursor = cursor_of(str_from(options, 1));
     struct str topic = take_bytes(&cursor);
     if (cursor.failed || !topic.data)
         return guest_fail(host, "it gave an output's name with a wrong length");
@@ -156,8 +152,8 @@ static int32_t write_record_with_options(struct wasm_host *host,
 }
 
 static const struct import imports[] = {
-    {"check_abi_version_1", ":", marker},
-    {"check_abi_version_2", ":", marker},
+    {"check_abi_version_1", ":", import_nothing},
+    {"check_abi_version_2", ":", import_nothing},
     {"read_batch_header", "iiiiiiiiii:i", read_batch_header},
     {"read_next_record", "iiiii:i", read_next_record},
     {"write_record", "ii:i", write_record},

@@ -45,6 +45,7 @@ struct wasm_host {
 
 /* Returns the call's result. To trap, it calls guest_fail. */
 typedef int32_t import_fn(struct wasm_host *host, const union wasmtime_raw *arguments);
+import_fn import_nothing; /* Returns 0. */
 struct import {
     const char *name;
     const char *type; /* "iI:i": parameters, then results; i is i32 and I is i64. */

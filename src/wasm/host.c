@@ -17,6 +17,10 @@ struct binding {
 const struct import_module *const import_modules[] = {&transform_module, &wasi_module,
                                                       &registry_module, NULL};
 
+int32_t import_nothing(struct wasm_host *host UNUSED, const union wasmtime_raw *arguments UNUSED) {
+    return 0;
+}
+
 int32_t guest_fail(struct wasm_host *host, const char *format, ...) {
     if (host->fault[0]) return 0;
     va_list arguments;

@@ -189,12 +189,8 @@ static int32_t subject_create(struct wasm_host *host, const union wasmtime_raw *
     return 0;
 }
 
-static int32_t marker(struct wasm_host *host UNUSED, const union wasmtime_raw *arguments UNUSED) {
-    return 0;
-}
-
 static const struct import imports[] = {
-    {"check_abi_version_0", ":", marker},
+    {"check_abi_version_0", ":", import_nothing},
     {"get_schema_definition_len", "ii:i", definition_size},
     {"get_schema_definition", "iii:i", definition_get},
     {"get_subject_schema_len", "iiii:i", subject_size},

@@ -119,10 +119,6 @@ static int32_t fd_prestat_get(struct wasm_host *host UNUSED, const union wasmtim
     return arguments[0].u32 <= 2 ? WASI_UNSUPPORTED : WASI_BAD_DESCRIPTOR;
 }
 
-static int32_t succeed(struct wasm_host *host UNUSED, const union wasmtime_raw *arguments UNUSED) {
-    return 0;
-}
-
 static int32_t refuse(struct wasm_host *host UNUSED, const union wasmtime_raw *arguments UNUSED) {
     return WASI_UNSUPPORTED;
 }
@@ -138,7 +134,7 @@ static const struct import imports[] = {
     {"fd_write", "iiii:i", fd_write},
     {"poll_oneoff", "iiii:i", poll_oneoff},
     {"proc_exit", "i:", proc_exit},
-    {"sched_yield", ":i", succeed},
+    {"sched_yield", ":i", import_nothing},
     {"fd_prestat_get", "ii:i", fd_prestat_get},
     {"fd_advise", "iIIi:i", refuse},
     {"fd_allocate", "iII:i", refuse},

@@ -86,10 +86,7 @@ static bool describe(struct sql *sql, struct arena *arena, struct table *table, 
                                         .generated = rows_int(&rows, row, 6)};
         column->declared = arena_printf(arena, "postgres:%s", column->type);
         classify(column, rows_text(&rows, row, 2), rows_int(&rows, row, 3));
-        int64_t place = rows_int(&rows, row, 7);
-        if (place < 1 || (size_t)place > rows.count) continue;
-        table->primary_key.items[place - 1] = column->name;
-        table->primary_key.count++;
+        table_note_key(table, column, rows_int(&rows, row, 7));
     }
     return true;
 }

@@ -7,7 +7,6 @@
 #include <float.h>
 #include <math.h>
 
-#define SEEN(type) (1U << VALUE_##type)
 #define NAME_BYTES_MAX 63
 #define UUID_DIGITS 32
 #define NUL_FAULT "cannot hold a NUL character"
@@ -202,9 +201,7 @@ static enum value_type add_plain(struct buffer *out, const struct cell_target *t
                                  struct value value) {
     if (target->kind == KIND_JSON) {
         bool was_json = str_starts(str_of(target->declared), STR("postgres:json"));
-        if (!was_json && is_json_text(value))
-            buffer_add_str(out, value_str(value));
-        else if (value.type >= VALUE_LIST)
+        if (value.type >= VALUE_LIST || (!was_json && is_json_text(value)))
             buffer_add_str(out, value_str(value));
         else
             value_add_json(out, value);
@@ -233,8 +230,7 @@ static int64_t count_characters(struct str text) {
 
 const char *postgres_add_cell(struct buffer *out, struct cell_target *target, struct value value) {
     const struct table_column *column = target->fixed;
-    if (value_is_null(value) &&
-        !(target->kind == KIND_JSON && value.type == VALUE_NULL && value.integer == 1)) {
+    if (value_is_null(value) && !(target->kind == KIND_JSON && is_json_null(value))) {
         buffer_add(out, "\\N\t", 3);
         return NULL;
     }

@@ -12,6 +12,9 @@ struct postgres {
 
 /* A json column's `null`, which is not SQL's. Every stage but the destination takes it as that. */
 #define JSON_NULL_VALUE ((struct value){.type = VALUE_NULL, .integer = 1})
+static inline bool is_json_null(struct value value) {
+    return value.type == VALUE_NULL && value.integer == 1;
+}
 
 extern const struct sql_driver postgres_driver;
 

@@ -132,9 +132,7 @@ static bool find_groups(struct sql *sql, const struct names *key, struct arena *
     for (size_t i = 0; i < key->count; i++)
         statement_add(&select, " || (%N IS NULL)::int", key->items[i]);
     statement_add(&select, " FROM pg_temp._weir_stage");
-    bool ok = postgres_query(&select, arena, groups, err);
-    statement_release(&select);
-    return ok;
+    return statement_query(&select, arena, groups, err);
 }
 
 static bool merge(struct sql *sql, const struct layout *layout, const struct block *blocks,

@@ -159,15 +159,12 @@ static void describe_columns(const struct rows *rows, struct arena *arena, struc
                                         .has_default = rows_int(rows, row, 3),
                                         .generated = rows_int(rows, row, 5) > 1};
         column->has_default |= column->generated;
-        int64_t place = rows_int(rows, row, 4);
-        if (place < 1 || (size_t)place > rows->count) continue;
-        table->primary_key.items[place - 1] = column->name;
-        table->primary_key.count++;
-        key = column;
+        table_note_key(table, column, rows_int(rows, row, 4));
+        if (rows_int(rows, row, 4)) key = column;
     }
-    /* The rowid under another name: the one column that takes nothing but integers. */
-    if (table->has_rowid && table->primary_key.count == 1 && !strcasecmp(key->type, "integer")) {
-        key->width = 64;
+    if (table->has_rowid && key && table->primary_key.count == 1 &&
+        !strcasecmp(key->type, "integer")) {
+        key->is_rowid = true;
         key->has_default = true;
         key->not_null = false;
     }

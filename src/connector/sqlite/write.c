@@ -5,7 +5,6 @@
 #include "record/time.h"
 #include <math.h>
 
-#define SEEN(type) (1U << VALUE_##type)
 #define DOUBLE_DIGITS 15
 
 const char *sqlite_name_fault(struct str name, bool is_column) {
@@ -51,7 +50,7 @@ const char *sqlite_add_cell(struct buffer *out, struct cell_target *target, stru
     else if (value.type == VALUE_NUMBER)
         value = exact_number(value);
     if (!value_is_null(value)) {
-        if (target->fixed && target->fixed->width &&
+        if (target->fixed && target->fixed->is_rowid &&
             (!value_to_number(value, &number) ||
              (number.type == VALUE_FLOAT &&
               (number.real != trunc(number.real) || fabs(number.real) >= 0x1p63))))
@@ -112,7 +111,7 @@ bool sqlite_retype(struct sql *sql, const struct table *table, const struct tabl
     bool is_whole_key =
         table->primary_key.count == 1 && !strcmp(table->primary_key.items[0], column->name);
     /* Becoming the rowid, or ceasing to be it, would change how rows are stored. */
-    if (column->width || (is_whole_key && !strcasecmp(type, "integer"))) return true;
+    if (column->is_rowid || (is_whole_key && !strcasecmp(type, "integer"))) return true;
     struct arena arena = {0};
     struct statement old = {.sql = sql}, new = {.sql = sql};
     sqlite_add_column(&old, column->name, column->type);

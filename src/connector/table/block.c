@@ -49,10 +49,6 @@ bool block_read(struct cursor *cursor, struct arena *arena, struct block *block,
     return !cursor->failed || error_set(err, ERROR_IRRECOVERABLE, "the spool is damaged");
 }
 
-bool same_text(const char *a, const char *b) {
-    return a && b ? !strcmp(a, b) : a == b;
-}
-
 bool block_same_columns(const struct block *a, const struct block *b) {
     if (a->keyed != b->keyed || a->column_count != b->column_count ||
         !same_text(a->key_source, b->key_source))
@@ -71,10 +67,4 @@ struct names block_key(const struct block *block, struct arena *arena) {
             if (block->columns[i].key_place == place)
                 ARENA_PUSH(arena, key.items, key.count, block->columns[i].name);
     return key;
-}
-
-bool names_have(const struct names *names, const char *name) {
-    for (size_t i = 0; i < names->count; i++)
-        if (!strcmp(names->items[i], name)) return true;
-    return false;
 }

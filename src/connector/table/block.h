@@ -33,5 +33,3 @@ MUST_USE bool block_read(struct cursor *cursor, struct arena *arena, struct bloc
                          struct error *err);
 bool block_same_columns(const struct block *a, const struct block *b);
 struct names block_key(const struct block *block, struct arena *arena);
-bool names_have(const struct names *names, const char *name);
-bool same_text(const char *a, const char *b); /* Either may be NULL. */

@@ -27,9 +27,7 @@ bool table_destination_configure(struct table_destination_config *config,
     config->mixes_tables =
         setup->input_count > 1 || (setup->shape.many_tables && !config->per_table);
     setup->ordered = setup->shape.keyed && config->key.count;
-    setup->target = arena_printf(setup->arena, "%s:%s#%s%s%s", driver->name, config->sql.shown,
-                                 config->name.schema ? config->name.schema : "",
-                                 config->name.schema ? "." : "", config->name.name);
+    setup->target = table_target(&config->sql, config->name, setup->arena);
     return true;
 }
 

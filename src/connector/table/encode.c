@@ -81,8 +81,7 @@ static void add_field(struct encoder *encoder, const struct column *given) {
                               .values = given->values,
                               .column = column,
                               .target = {.declared = given->declared}};
-        bool is_rowid = column && encoder->driver->is_local && column->width;
-        if (column && (!column->made || is_rowid)) field.target.fixed = column;
+        if (column && (!column->made || column->is_rowid)) field.target.fixed = column;
         ARENA_PUSH(arena, encoder->fields, encoder->field_count, field);
     }
 }

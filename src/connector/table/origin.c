@@ -2,7 +2,6 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "connector/table/block.h"
 #include "connector/table/reader.h"
 
 struct listed {
@@ -93,12 +92,6 @@ static bool list_matches(struct table_origin *origin, const struct table_entry *
     return true;
 }
 
-static const char *as_target(struct table_origin *origin, const struct table_name *name) {
-    const struct sql_config *sql = &origin->config->sql;
-    return arena_printf(&origin->pass_arena, "%s:%s#%s%s%s", sql->driver->name, sql->shown,
-                        name->schema ? name->schema : "", name->schema ? "." : "", name->name);
-}
-
 /* A pattern never takes a table that this pipeline writes. */
 static void drop_own_output(struct table_origin *origin) {
     const struct names *written = origin->config->written;
@@ -112,7 +105,8 @@ static void drop_own_output(struct table_origin *origin) {
     for (size_t i = 0; i < origin->table_count; i++) {
         const struct listed *table = &origin->tables[i];
         if (!is_pattern(origin->config, table->entry) ||
-            !map_get(&outputs, str_of(as_target(origin, &table->name))))
+            !map_get(&outputs,
+                     str_of(table_target(&origin->config->sql, table->name, &origin->pass_arena))))
             origin->tables[kept++] = *table;
     }
     origin->table_count = kept;
@@ -184,10 +178,9 @@ static bool is_unchanged(const struct buffer *before, struct str now) {
 
 static void note_caught_up(struct table_origin *origin) {
     struct watch *watch = origin->watch;
-    watch->version.size = watch->fingerprint.size = 0;
-    if (!origin->range.table.stored) return; /* A view can change with no commit. */
-    buffer_add_str(&watch->version, origin->version);
-    buffer_add_str(&watch->fingerprint, origin->fingerprint);
+    bool stored = origin->range.table.stored; /* A view can change with no commit. */
+    buffer_set(&watch->version, stored ? origin->version : STR(""));
+    buffer_set(&watch->fingerprint, stored ? origin->fingerprint : STR(""));
 }
 
 /* Where every row would be read, it pays to ask whether this table is what changed. */

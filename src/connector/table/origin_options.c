@@ -79,10 +79,8 @@ bool table_origin_configure(struct table_origin_config *config, const struct sql
     if (!config->entry_count) return doc_error(config->tables, err, "`tables` is empty");
     setup->shape.keyed = config->keyed;
     setup->shape.many_tables = config->many;
-    const struct table_name *name = &config->entries[0].name;
-    setup->target =
-        arena_printf(setup->arena, "%s:%s#%s%s%s", driver->name, config->sql.shown,
-                     name->schema && !config->many ? name->schema : "",
-                     name->schema && !config->many ? "." : "", config->many ? "*" : name->name);
+    struct table_name name =
+        config->many ? (struct table_name){NULL, "*"} : config->entries[0].name;
+    setup->target = table_target(&config->sql, name, setup->arena);
     return true;
 }

@@ -147,9 +147,8 @@ static bool find_top(struct range *range, struct sql *sql, uint64_t limit, struc
             statement_add(&select, " ORDER BY 1 LIMIT 2 OFFSET %I", (int64_t)limit - 1);
         else
             statement_add(&select, " ORDER BY 1 DESC LIMIT 1");
-        struct rows rows = {0};
-        bool ok = sql->driver->query(&select, arena, &rows, err);
-        statement_release(&select);
+        struct rows rows;
+        bool ok = statement_query(&select, arena, &rows, err);
         if (rows.count) range->top = rows_value(&rows, 0, 0);
         range->capped = rows.count > 1;
         range->is_idle = !rows.count;

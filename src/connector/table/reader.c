@@ -1,7 +1,6 @@
 /* reader.c: reading a range, and telling new and changed rows from those that were seen. */
 #include "connector/table/reader.h"
 #include "base/hash.h"
-#include "connector/table/block.h"
 #include "record/row.h"
 
 /* What a reject needs to name its row. */

@@ -1,5 +1,5 @@
 /* reader.h: one batch's pass over a range: pages into chunks, less the rows that were seen before.
- * The feed's lock guards it; reader_load only reads what reader_start set. */
+ * The feed's lock guards it; reader_load only reads what the first claim set. */
 #pragma once
 #include "connector/table/range.h"
 

@@ -94,10 +94,16 @@ void statement_release(struct statement *statement) {
     *statement = (struct statement){.sql = statement->sql};
 }
 
-bool statement_run(struct statement *statement, struct error *err) {
-    bool ok = statement->sql->driver->query(statement, NULL, NULL, err);
+bool statement_query(struct statement *statement, struct arena *arena, struct rows *rows,
+                     struct error *err) {
+    if (rows) *rows = (struct rows){0};
+    bool ok = statement->sql->driver->query(statement, arena, rows, err);
     statement_release(statement);
     return ok;
+}
+
+bool statement_run(struct statement *statement, struct error *err) {
+    return statement_query(statement, NULL, NULL, err);
 }
 
 bool sql_run(struct sql *sql, struct error *err, const char *format, ...) {
@@ -116,10 +122,7 @@ bool sql_query(struct sql *sql, struct arena *arena, struct rows *rows, struct e
     va_start(arguments, format);
     add_formatted(&statement, format, arguments);
     va_end(arguments);
-    *rows = (struct rows){0};
-    bool ok = sql->driver->query(&statement, arena, rows, err);
-    statement_release(&statement);
-    return ok;
+    return statement_query(&statement, arena, rows, err);
 }
 
 const char *rows_text(const struct rows *rows, size_t row, size_t column) {
@@ -158,4 +161,26 @@ struct table_column *table_find(const struct sql_driver *driver, const struct ta
     for (size_t i = 0; i < table->column_count; i++)
         if (sql_same_name(driver, str_of(table->columns[i].name), name)) return &table->columns[i];
     return NULL;
+}
+
+void table_note_key(struct table *table, const struct table_column *column, int64_t place) {
+    if (place < 1 || (size_t)place > table->column_count) return;
+    table->primary_key.items[place - 1] = column->name;
+    table->primary_key.count++;
+}
+
+const char *table_target(const struct sql_config *config, struct table_name name,
+                         struct arena *arena) {
+    return arena_printf(arena, "%s:%s#%s%s%s", config->driver->name, config->shown,
+                        name.schema ? name.schema : "", name.schema ? "." : "", name.name);
+}
+
+bool names_have(const struct names *names, const char *name) {
+    for (size_t i = 0; i < names->count; i++)
+        if (!strcmp(names->items[i], name)) return true;
+    return false;
+}
+
+bool same_text(const char *a, const char *b) {
+    return a && b ? !strcmp(a, b) : a == b;
 }

@@ -38,6 +38,7 @@ struct table_column {
     int64_t width; /* Bits of an integer or float, digits of a decimal, characters; or 0. */
     int scale;     /* Of a decimal: its digits after the point. */
     bool not_null, has_default, generated;
+    bool is_rowid; /* SQLite's INTEGER PRIMARY KEY, which takes nothing but integers. */
 
     /* For a destination: a column that Weir made, and so may widen. */
     bool made;
@@ -57,6 +58,7 @@ struct table {
     struct names primary_key;
     const char *key_source; /* For a destination: the table whose primary key it was given. */
 };
+#define SEEN(type) (1U << VALUE_##type)
 #define TABLE_MARK "Made by Weir"
 
 /* SQL under construction. Names and values enter only through statement_add. */
@@ -178,8 +180,10 @@ void sql_close(struct sql *sql); /* Accepts NULL. */
  * string as a value, %I an int64_t, %L a `const struct names *`, and %s text that is SQL. */
 void statement_add(struct statement *statement, const char *format, ...);
 void statement_release(struct statement *statement);
-/* Runs and releases it. */
+/* Both run and release it. */
 MUST_USE bool statement_run(struct statement *statement, struct error *err);
+MUST_USE bool statement_query(struct statement *statement, struct arena *arena, struct rows *rows,
+                              struct error *err);
 MUST_USE bool sql_run(struct sql *sql, struct error *err, const char *format, ...);
 MUST_USE bool sql_query(struct sql *sql, struct arena *arena, struct rows *rows, struct error *err,
                         const char *format, ...);
@@ -199,3 +203,10 @@ const char *fill_table_name(struct arena *arena, const char *pattern, const char
 bool sql_same_name(const struct sql_driver *driver, struct str a, struct str b);
 struct table_column *table_find(const struct sql_driver *driver, const struct table *table,
                                 struct str name);
+/* Notes that a column is at `place` in the primary key, from 1; 0 if it is not in it. */
+void table_note_key(struct table *table, const struct table_column *column, int64_t place);
+/* As in setup->target. */
+const char *table_target(const struct sql_config *config, struct table_name name,
+                         struct arena *arena);
+bool names_have(const struct names *names, const char *name);
+bool same_text(const char *a, const char *b); /* Either may be NULL. */

@@ -200,6 +200,9 @@ static const struct option_spec writing_options[] = {
     {0},
 };
 
+#define TOPIC_DESTINATION_CALLS                                                                    \
+    .encode = encode, .send_ahead = send_ahead, .read_tag = read_tag, .deliver = deliver
+
 const struct destination_type destination_topic = {
     .stage =
         {.name = "topic",
@@ -214,10 +217,7 @@ const struct destination_type destination_topic = {
          .needs = needs,
          .open = open_destination,
          .close = close_destination},
-    .encode = encode,
-    .send_ahead = send_ahead,
-    .read_tag = read_tag,
-    .deliver = deliver,
+    TOPIC_DESTINATION_CALLS,
 };
 
 const struct destination_type destination_kafka = {
@@ -232,8 +232,5 @@ const struct destination_type destination_kafka = {
               .needs = needs,
               .open = open_destination,
               .close = close_destination},
-    .encode = encode,
-    .send_ahead = send_ahead,
-    .read_tag = read_tag,
-    .deliver = deliver,
+    TOPIC_DESTINATION_CALLS,
 };

@@ -24,7 +24,7 @@ struct fetch {
     int32_t partition;
     int64_t next;      /* Where to read; then, where to go on. */
     uint32_t capacity; /* Of the arrays, which fetch_start makes. */
-    bool wait;         /* For records that are known to exist. */
+    bool wait;         /* A moment, for records that are known to exist. */
 
     uint32_t count;
     size_t bytes;
@@ -69,8 +69,8 @@ struct topic_driver {
      * fetched in that order: whose turn it is, or -1 if nothing has come. */
     int32_t (*upcoming)(void *handle, bool wait);
     bool (*fetch)(void *handle, struct fetch *fetch, struct error *err);
-    void (*show_progress)(void *handle, const int64_t *next,
-                          unsigned count); /* Optional. Skips -1. */
+    /* Optional. Skips -1. */
+    void (*show_progress)(void *handle, const int64_t *next, unsigned count);
 
     size_t (*record_bytes_max)(void *handle);
     bool (*read_tag)(void *handle, struct tag *tag, struct error *err);
