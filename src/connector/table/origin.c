@@ -2,12 +2,8 @@
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "connector/table/listing.h"
 #include "connector/table/reader.h"
-
-struct listed {
-    const struct table_entry *entry;
-    struct table_name name;
-};
 
 /* What this instance knows of a table. */
 struct watch {
@@ -21,9 +17,8 @@ struct table_origin {
     struct sql *sql;
     struct map watches; /* By table name. */
 
-    struct arena pass_arena;
-    struct listed *tables;
-    size_t table_count, next_table;
+    struct listing listing; /* For the pass. */
+    size_t next_table;
 
     struct arena arena; /* For the batch. */
     struct watch *watch;
@@ -52,88 +47,17 @@ void table_origin_close(void *self) {
         free(watch);
     }
     map_release(&origin->watches);
-    arena_release(&origin->pass_arena);
+    arena_release(&origin->listing.arena);
     arena_release(&origin->arena);
     buffer_release(&origin->place);
     free(origin);
 }
 
-/* The first entry that names a table decides how it is read. */
-static bool list_table(struct table_origin *origin, struct listed table, struct error *err) {
-    for (size_t i = 0; i < origin->table_count; i++) {
-        const struct table_name *other = &origin->tables[i].name;
-        if (!sql_same_name(origin->sql->driver, str_of(other->name), str_of(table.name.name)))
-            continue;
-        if (same_text(other->schema, table.name.schema)) return true;
-        error_set(err, ERROR_IRRECOVERABLE, "two schemas have a table \"%s\"", table.name.name);
-        return error_hint(err, "Read each schema in a pipeline of its own.");
-    }
-    ARENA_PUSH(&origin->pass_arena, origin->tables, origin->table_count, table);
-    return true;
-}
-
-static bool is_pattern(const struct table_origin_config *config, const struct table_entry *entry) {
-    return config->many && strchr(entry->table, '*');
-}
-
-static bool list_matches(struct table_origin *origin, const struct table_entry *entry,
-                         const struct rows *all, struct error *err) {
-    const char *wanted_schema = entry->name.schema;
-    for (size_t row = 0; row < all->count; row++) {
-        struct table_name name = {wanted_schema ? rows_text(all, row, 0) : NULL,
-                                  rows_text(all, row, 1)};
-        bool in_schema = wanted_schema ? str_match_stars(str_of(wanted_schema), str_of(name.schema))
-                                       : rows_int(all, row, 2);
-        if (in_schema && str_match_stars(str_of(entry->name.name), str_of(name.name)) &&
-            !str_starts(str_of(name.name), STR("_weir_")) &&
-            !list_table(origin, (struct listed){entry, name}, err))
-            return false;
-    }
-    return true;
-}
-
-/* A pattern never takes a table that this pipeline writes. */
-static void drop_own_output(struct table_origin *origin) {
-    const struct names *written = origin->config->written;
-    struct map outputs = {0};
-    for (size_t i = 0; written && i < written->count; i++)
-        for (size_t j = 0; j < origin->table_count; j++)
-            map_entry(&outputs, str_of(fill_table_name(&origin->pass_arena, written->items[i],
-                                                       origin->tables[j].name.name)))
-                ->value = origin;
-    size_t kept = 0;
-    for (size_t i = 0; i < origin->table_count; i++) {
-        const struct listed *table = &origin->tables[i];
-        if (!is_pattern(origin->config, table->entry) ||
-            !map_get(&outputs,
-                     str_of(table_target(&origin->config->sql, table->name, &origin->pass_arena))))
-            origin->tables[kept++] = *table;
-    }
-    origin->table_count = kept;
-    map_release(&outputs);
-}
-
-/* Named tables come before patterns, so that an entry can make an exception to a pattern. */
 static bool begin_pass(struct table_origin *origin, struct error *err) {
     const struct table_origin_config *config = origin->config;
-    arena_reset(&origin->pass_arena);
-    origin->tables = NULL;
-    origin->table_count = origin->next_table = 0;
-    struct rows all = {0};
-    const struct table_entry *end = config->entries + config->entry_count;
-    for (const struct table_entry *entry = config->entries; entry < end; entry++)
-        if (!is_pattern(config, entry) &&
-            !list_table(origin, (struct listed){entry, entry->name}, err))
-            return false;
-    for (const struct table_entry *entry = config->entries; entry < end; entry++) {
-        if (!is_pattern(config, entry)) continue;
-        if (!all.count && !sql_query(origin->sql, &origin->pass_arena, &all, err, "%s",
-                                     origin->sql->driver->list_tables))
-            return false;
-        if (!list_matches(origin, entry, &all, err)) return false;
-    }
-    if (all.count) drop_own_output(origin);
-    if (origin->table_count || origin->context->streaming) return true;
+    origin->next_table = 0;
+    if (!listing_make(&origin->listing, config, origin->sql, err)) return false;
+    if (origin->listing.count || origin->context->streaming) return true;
     return error_set(err, ERROR_IRRECOVERABLE, "no table in %s matches \"%s\"", config->sql.shown,
                      config->entries[0].table);
 }
@@ -240,11 +164,11 @@ bool table_poll(void *self, struct poll *poll, struct error *err) {
         origin->sql = sql_open(&origin->config->sql, origin->context->aborted, false, err);
     if (!origin->sql) return false;
     if (poll->resumed && origin->next_table) origin->next_table--;
-    if (origin->next_table == origin->table_count && !begin_pass(origin, err)) return false;
-    if (!origin->table_count) return true;
-    const struct listed *listed = &origin->tables[origin->next_table++];
+    if (origin->next_table == origin->listing.count && !begin_pass(origin, err)) return false;
+    if (!origin->listing.count) return true;
+    const struct listed *listed = &origin->listing.tables[origin->next_table++];
     poll->table = listed->name.name;
-    poll->more_tables = origin->next_table < origin->table_count;
+    poll->more_tables = origin->next_table < origin->listing.count;
     return poll_table(origin, listed, poll, err);
 }
 
