@@ -35,6 +35,8 @@ static int deploy(struct invocation *invocation) {
     doc_set_text(arena, body, "folder", cli_folder_of(arena, path));
     doc_set_text(arena, body, "name", pipeline_default_name(arena, path));
     if (parameters->count) doc_set(arena, body, "parameters", parameters);
+    if (flag_given(invocation, "mode"))
+        doc_set_text(arena, body, "mode", flag_text(invocation, "mode", NULL));
     if (flag_given(invocation, "node"))
         doc_set_text(arena, body, "node", flag_text(invocation, "node", NULL));
     const struct doc *status = remote_call(invocation, "POST", "/_weir/pipelines", body, &err);
@@ -51,9 +53,7 @@ const struct command command_deploy = {
                "is read in the server's environment.",
     .flags =
         (const struct flag[]){
-            {.name = "param",
-             .value = "NAME=VALUE",
-             .help = "Set a parameter of the file. May be repeated."},
+            {.include = override_flags},
             {.name = "node", .value = "NAME", .help = "In a cluster, keep it on this node."},
             {.include = remote_flags},
             {0},

@@ -7,11 +7,16 @@
 #include "front/pipeline.h"
 #include "front/yaml.h"
 
-const struct flag local_flags[] = {
+const struct flag override_flags[] = {
     {.name = "mode", .value = "MODE", .help = "batch or streaming, in place of the file's own."},
     {.name = "param",
      .value = "NAME=VALUE",
      .help = "Set a parameter of the file. May be repeated."},
+    {0},
+};
+
+const struct flag local_flags[] = {
+    {.include = override_flags},
     {.name = "data-dir",
      .value = "DIR",
      .help = "Where state is kept. Default: $WEIR_DATA_DIR, or .weir beside the file."},

@@ -3,9 +3,10 @@
 #include "cli/cli.h"
 #include "engine/job.h"
 
-extern const struct flag local_flags[];  /* --mode, --param and --data-dir. */
-extern const struct flag budget_flags[]; /* --threads and --memory. */
-extern const struct flag log_flags[];    /* --log-format and --log-level. */
+extern const struct flag override_flags[]; /* --mode and --param. */
+extern const struct flag local_flags[];    /* Those, --data-dir and --elasticsearch. */
+extern const struct flag budget_flags[];   /* --threads and --memory. */
+extern const struct flag log_flags[];      /* --log-format and --log-level. */
 
 struct local {
     const char *path;

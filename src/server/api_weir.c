@@ -54,12 +54,12 @@ static bool deploy(struct request *request, struct response *response, struct er
     doc_remove(spec, "node");
     DOC_EACH(item, spec) {
         bool is_text = !strcmp(item->key, "text") || !strcmp(item->key, "folder") ||
-                       !strcmp(item->key, "name");
+                       !strcmp(item->key, "name") || !strcmp(item->key, "mode");
         if (is_text ? item->type != DOC_TEXT
                     : strcmp(item->key, "parameters") != 0 || item->type != DOC_MAP)
             return error_http(err, 400, NULL,
-                              "a deploy takes text, name, folder and node as text, and parameters "
-                              "as a map; not \"%s\" as %s",
+                              "a deploy takes text, name, folder, mode and node as text, and "
+                              "parameters as a map; not \"%s\" as %s",
                               item->key, doc_type_name(item));
     }
     bool replaced;

@@ -10,8 +10,10 @@ static struct plan *compile(const struct definition *definition, const char *mod
                             const struct environment *environment, struct error *err) {
     const struct doc *spec = definition->spec;
     struct arena arena = {0};
-    const struct doc *root = pipeline_parse(&arena, str_of(doc_text(doc_get(spec, "text"), "")),
-                                            doc_get(spec, "parameters"), err);
+    struct doc *root = pipeline_parse(&arena, str_of(doc_text(doc_get(spec, "text"), "")),
+                                      doc_get(spec, "parameters"), err);
+    const char *mode = doc_text(doc_get(spec, "mode"), NULL);
+    if (root && mode) doc_set_text(&arena, root, "mode", mode);
     struct plan *plan =
         root ? pipeline_compile(root, doc_text(doc_get(spec, "name"), "pipeline"),
                                 doc_text(doc_get(spec, "folder"), environment->data_dir),

@@ -2,9 +2,9 @@
 #pragma once
 #include "server/catalog.h"
 
-/* `spec` is {text, folder, name, parameters}: the file as written, where its relative paths start,
- * the name to use if it has none, and overrides. ${env:...} is the server's. `node` may be NULL.
- * Returns the pipeline's name, and tells whether it replaced one. NULL on failure. */
+/* `spec` is {text, folder, name, mode, parameters}: the file as written, where its relative paths
+ * start, the name to use if it has none, and overrides. ${env:...} is the server's. `node` may be
+ * NULL. Returns the pipeline's name, and tells whether it replaced one. NULL on failure. */
 const char *pipeline_deploy(struct catalog *catalog, const struct environment *environment,
                             struct doc *spec, const char *node, bool *replaced, struct arena *arena,
                             struct error *err);
