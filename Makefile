@@ -31,7 +31,8 @@ test: tools
 lint: tools
 	scripts/lint
 
-soak: tools all
+soak: all
+	@scripts/setup soak
 	@$(call build,build,unit_tests)
 	@$(call build,build/tsan,weir unit_tests,$(SANITIZED)=thread)
 	scripts/test build -- -m soak --timeout 7200
