@@ -40,13 +40,13 @@ bool catalog_await(struct catalog *catalog, const char *name, int64_t timeout_ms
     }
 }
 
-/* The spaces that start with `prefix`, as last committed. The caller closes the store. */
-static struct store *read_state(struct catalog *catalog, const struct definition *definition,
-                                unsigned share, const char *prefix, struct error *err) {
+/* A store that holds at least its rejects, as last committed. The caller closes it. */
+static struct store *read_rejects(struct catalog *catalog, const struct definition *definition,
+                                  unsigned share, struct error *err) {
     if (has_changelog(catalog->cluster, definition)) {
         struct store *store = store_open(NULL, STORE_TEMPORARY, err);
         if (!store ||
-            cluster_read_state(catalog->cluster, definition->id, share, prefix, store, err))
+            cluster_read_state(catalog->cluster, definition->id, share, SPACE_REJECTS, store, err))
             return store;
         store_close(store);
         return NULL;
@@ -183,7 +183,7 @@ bool catalog_rejects(struct catalog *catalog, const char *name,
     const struct definition *definition = catalog_need(catalog, name, &arena, err);
     bool ok = definition != NULL;
     for (unsigned share = 0; ok && share < definition->shares; share++) {
-        struct store *store = read_state(catalog, definition, share, SPACE_REJECTS, err);
+        struct store *store = read_rejects(catalog, definition, share, err);
         ok = store && rejects_list(store, visit, argument, err);
         store_close(store);
     }
