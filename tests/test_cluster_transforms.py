@@ -134,6 +134,18 @@ def test_a_document_that_ages_into_the_query_is_counted(project, cluster):
     wait_for(lambda: run() and totals(cluster) == {"a": 1})
 
 
+def test_align_checkpoints_holds_the_open_bucket_back(project, cluster):
+    def run(aligned):
+        era = {"era": {"date_histogram": {"field": "at", "fixed_interval": "100000d"}}}
+        settings = {"align_checkpoints": aligned}
+        define(project, cluster, pivot=pivot(era), sync=SYNC, settings=settings)()
+        return sorted(row["total"] for row in cluster.documents(cluster.dest).values())
+
+    cluster.add(cluster.source, [{"at": "1960-01-01", "n": 1}, {"at": "2020-01-01", "n": 2}])
+    assert run(True) == [1]
+    assert run(False) == [1, 2]
+
+
 def test_retention_removes_old_rows(project, cluster):
     now = int(time.time() * 1000)
     cluster.add(cluster.source, [{"host": "old", "at": 0}, {"host": "new", "at": now}])
@@ -236,8 +248,9 @@ def test_a_server_drives_the_cluster_and_stops_during_a_request_that_hangs(
         "sync": SYNC,
         "frequency": "1s",
     }
-    preview = server.post("/_transform/_preview", definition).json()["preview"]
-    assert preview == [{"host": "a", "total": 1.0}]
+    preview = server.post("/_transform/_preview", definition).json()
+    assert preview["preview"] == [{"host": "a", "total": 1.0}]
+    assert preview["generated_dest_index"]["mappings"]["properties"]["host"] == {"type": "keyword"}
     server.put("/_transform/t", definition)
     server.post("/_transform/t/_start")
     cluster.call("GET", f"/_cluster/health/{cluster.dest}?wait_for_status=green&timeout=100s")

@@ -32,6 +32,15 @@ def test_validation_reset_and_delete(project, search_cluster):
     cluster.add(cluster.source, [{"host": "a", "n": 2}, {"host": "a", "n": 1}])
     piped = {**body, "dest": {"index": cluster.dest, "pipeline": "absent"}}
     assert "[absent] could not be found" in server.put("/_transform/p", piped, status=400).text
+    unsortable = {**body, "latest": {"unique_key": ["host"], "sort": "absent"}}
+    assert "No mapping found" in server.put("/_transform/p", unsortable, status=400).text
+    for change, message in [
+        ({"source": {"index": cluster.source, "query": {"none": {}}}}, "unknown query [none]"),
+        ({"settings": {"use_point_in_time": True}}, "[use_point_in_time] is not supported"),
+    ]:
+        assert message in server.post("/_transform/t/_update", change, status=400).text
+    for route in ("_start?initial_delay=1s", "_schedule_now?defer=true"):
+        assert "is not supported" in server.post(f"/_transform/t/{route}", status=400).text
     run()
     elastic.transform.reset_transform(transform_id="t")
     assert not destination_exists()

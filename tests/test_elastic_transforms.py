@@ -131,6 +131,15 @@ BAD = [
     ),
     (pivot({"g": {"geotile_grid": {"field": "n"}}}), "[geotile_grid] is not supported"),
     (pivot({"g": {"terms": {"field": "host"}}}), "Fielddata is disabled on [host]"),
+    (pivot(HOST, {"a": {"terms": {"field": "n", "order": {"_key": "up"}}}}), "not take [up]"),
+    (
+        pivot(
+            {"day": {"date_histogram": {"field": "ts", "fixed_interval": "1d"}}},
+            settings={"align_checkpoints": True},
+            **SYNC,
+        ),
+        "[align_checkpoints] is not supported",
+    ),
 ]
 
 

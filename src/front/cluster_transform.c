@@ -10,6 +10,6 @@ bool cluster_plan(struct plan *plan, const struct doc *definition, struct error 
     const char *pipeline = doc_text(doc_path(definition, "dest.pipeline"), NULL);
     if (pipeline) doc_set_text(arena, destination, "pipeline", pipeline);
     return plan_add(plan, ROLE_ORIGIN, "cluster_transform", NULL, NULL, origin, definition, err) &&
-           plan_add(plan, ROLE_DESTINATION, "cluster_rows", doc_new_text(arena, "elasticsearch"),
+           plan_add(plan, ROLE_DESTINATION, "cluster_rows", doc_new_text(arena, CLUSTER_ROWS_ID),
                     NULL, destination, definition, err);
 }

@@ -13,12 +13,6 @@ static void copy_option(struct arena *arena, struct doc *body, const char *optio
     if (value) doc_set(arena, body, option, doc_copy(arena, value));
 }
 
-static int64_t duration_ms(const struct doc *given, const char *fallback) {
-    int64_t duration_us = 0;
-    duration_parse(doc_text(given, fallback), &duration_us);
-    return duration_us / 1000;
-}
-
 static bool add_origin(struct plan *plan, const struct doc *definition, struct error *err) {
     struct arena *arena = &plan->arena;
     struct doc *body = doc_new(arena, DOC_MAP);
@@ -54,7 +48,7 @@ static bool add_destination(struct plan *plan, const struct doc *definition, str
     if (retention) {
         doc_set_text(arena, body, "max_age",
                      arena_printf(arena, "%lldms",
-                                  (long long)duration_ms(doc_get(retention, "max_age"), "")));
+                                  (long long)transform_duration_ms(retention, "max_age", 0)));
         copy_option(arena, body, "retention_field", doc_get(retention, "field"));
         copy_option(arena, timer, "index", doc_get(body, "index"));
         copy_option(arena, timer, "max_age", doc_get(body, "max_age"));
@@ -83,7 +77,7 @@ static bool add_embedded_stages(struct plan *plan, const struct doc *definition,
 static void apply_settings(struct plan *plan, const struct doc *definition) {
     plan->kind = "elasticsearch";
     plan->streaming = doc_get(definition, "sync");
-    plan->interval_ms = duration_ms(doc_get(definition, "frequency"), "1m");
+    plan->interval_ms = transform_duration_ms(definition, "frequency", MINUTE_US / 1000);
     plan->fixed_period = plan->adopts_tags = plan->keeps_figures = true;
     plan->on_reject = ON_REJECT_STOP;
     plan->retries = doc_int(doc_path(definition, "settings.num_failure_retries"), 10);

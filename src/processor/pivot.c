@@ -147,7 +147,9 @@ static bool bind_transform(struct pivoter *pivoter, struct doc *mappings, struct
     if (pivoter->context->preview)
         return mapping_merge(
             arena, mappings,
-            doc_get(transform_destination(definition, pivoter->pivot, arena), "mappings"), err);
+            doc_get(transform_destination(definition, pivot_deduce(pivoter->pivot, arena), arena),
+                    "mappings"),
+            err);
     if (!indices_find_target(data_dir, name, arena, &view, err)) return false;
     bool filled = is_filled(pivoter);
     if ((!view.index || !filled) && !(transform_prepare(data_dir, definition, arena, err) &&

@@ -84,6 +84,8 @@ struct pivot {
 /* `spec` is the value of `pivot` or of `latest`. NULL on failure (400). */
 const struct pivot *pivot_compile(struct arena *arena, const struct doc *spec, bool latest,
                                   const struct schema *schema, struct error *err);
+/* One entry of `group_by`, with no mappings. NULL on failure (400). */
+const struct group *group_compile(struct arena *arena, const struct doc *spec, struct error *err);
 /* The destination's properties, by flat dotted name. */
 struct doc *pivot_deduce(const struct pivot *pivot, struct arena *arena);
 const char *percent_key(struct arena *arena, double percent);
@@ -92,10 +94,10 @@ summary_keys(enum aggregation_kind kind); /* Of stats and its like; ends in NULL
 const char *range_key(struct arena *arena, const struct doc *range, bool generated);
 /* The sibling that a buckets_path starts at, with *path moved past its name; or NULL. */
 const struct aggregation *path_step(struct aggregations siblings, const char **path);
-#define rule_error(err, text, ...)                                                                 \
-    error_http(err, 400, "action_request_validation_exception", "Validation Failed: 1: " text ";", \
-               ##__VA_ARGS__)
 
+/* Turns a value into the start of its bucket, in a histogram of either kind. False if it has none.
+ */
+bool group_bucket(const struct group *group, struct value *key);
 /* The document's distinct keys in one group; none if it is left out. */
 MUST_USE bool group_keys(const struct group *group, const struct document *document,
                          struct arena *arena, struct values *keys, struct error *err);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define SOURCE_KEYS "field script missing format value_type"
+#define ORDERS "asc ASC desc DESC"
 #define DEPTH_MAX 16
 
 static const struct {
@@ -143,6 +144,7 @@ static bool compile_group(struct compiler *compiler, const struct doc *spec, str
                             .interval = doc_double(doc_get(body, "interval"), 0)};
     if (!keys_known(body, arena_printf(compiler->arena, "data_frame_%s_group", body->key),
                     keys[kind], err) ||
+        !word_known(doc_get(body, "missing_bucket"), "true false", err) ||
         !compile_source(compiler, body, kind != GROUP_TERMS, &group->source))
         return false;
     if (kind == GROUP_HISTOGRAM && !(group->interval > 0 && isfinite(group->interval)))
@@ -165,8 +167,9 @@ static bool compile_top_metrics(struct compiler *compiler, struct aggregation *a
         return argument_error(compiler->err,
                               "[top_metrics] with a [size] other than 1 is not supported");
     if (doc_is(entry, DOC_MAP) && !keys_known(entry, "sort", "order", compiler->err)) return false;
-    aggregation->descending =
-        word_in(doc_text(doc_get(entry, "order"), doc_text(entry, NULL)), "desc DESC");
+    const struct doc *order = doc_is(entry, DOC_MAP) ? doc_get(entry, "order") : entry;
+    if (!word_known(order, ORDERS, compiler->err)) return false;
+    aggregation->descending = word_in(doc_text(order, NULL), "desc DESC");
     if (!use_field(compiler, name, false, &add_input(compiler)->source)) return false;
     for (size_t i = 0; i < (metrics->type == DOC_LIST ? metrics->count : 1); i++) {
         const struct doc *metric = metrics->type == DOC_LIST ? metrics->items[i] : metrics;
@@ -187,6 +190,7 @@ static bool check_options(struct compiler *compiler, struct aggregation *aggrega
     if (order && (!doc_is(order, DOC_MAP) || order->count != 1 ||
                   !word_in(order->items[0]->key, "_key _count")))
         return argument_error(err, "[terms] supports an [order] by _key or _count only");
+    if (order && !word_known(order->items[0], ORDERS, err)) return false;
     if (doc_int(doc_get(body, "min_doc_count"), 1) < 1 || doc_int(doc_get(body, "size"), 1) < 1)
         return argument_error(err, "[size] and [min_doc_count] must be greater than 0");
     if (aggregation->kind == AGG_RANGE && (!doc_is(ranges, DOC_LIST) || !ranges->count))
@@ -221,8 +225,8 @@ static bool compile_bucket_script(struct compiler *compiler, struct aggregation 
     }
     if (!doc_is(paths, DOC_MAP) || !doc_get(body, "script"))
         return parse_error(compiler->err, "[%s] needs [buckets_path] and [script]", body->key);
-    if (!word_in(doc_text(doc_get(body, "gap_policy"), "skip"), "skip insert_zeros keep_values"))
-        return parse_error(compiler->err, "Invalid gap policy");
+    if (!word_known(doc_get(body, "gap_policy"), "skip insert_zeros keep_values", compiler->err))
+        return false;
     aggregation->paths = paths;
     aggregation->script =
         script_compile(compiler->arena, doc_get(body, "script"), NULL, paths, compiler->err);
@@ -416,6 +420,12 @@ static bool compile_latest(struct compiler *compiler, const struct doc *spec) {
         ARENA_PUSH(compiler->arena, pivot->groups, pivot->group_count, group);
     }
     return use_field(compiler, sort, false, &add_input(compiler)->source);
+}
+
+const struct group *group_compile(struct arena *arena, const struct doc *spec, struct error *err) {
+    struct compiler compiler = {arena, ARENA_NEW(arena, struct schema), NULL, err};
+    struct group *group = ARENA_NEW(arena, struct group);
+    return compile_group(&compiler, spec, group) ? group : NULL;
 }
 
 const struct pivot *pivot_compile(struct arena *arena, const struct doc *spec, bool latest,

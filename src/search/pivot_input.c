@@ -29,7 +29,7 @@ static bool source_values(const struct value_source *source, const struct docume
     return true;
 }
 
-static bool to_bucket(const struct group *group, struct value *key) {
+bool group_bucket(const struct group *group, struct value *key) {
     if (group->kind == GROUP_HISTOGRAM) {
         double number = (double)key->integer / 1000;
         if (key->type != VALUE_TIME && !value_to_double(*key, &number)) return false;
@@ -50,7 +50,7 @@ bool group_keys(const struct group *group, const struct document *document, stru
                 struct values *keys, struct error *err) {
     if (!source_values(&group->source, document, arena, keys, err)) return false;
     for (size_t i = 0; i < keys->count && group->kind != GROUP_TERMS; i++)
-        if (!to_bucket(group, &keys->items[i]))
+        if (!group_bucket(group, &keys->items[i]))
             return argument_error(err, "group [%s] met a value that is no %s", group->name,
                                   group->kind == GROUP_HISTOGRAM ? "number" : "date");
     sort_values(keys, true);

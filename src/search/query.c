@@ -180,6 +180,7 @@ static bool compile_match(struct compiler *compiler, struct query *query, bool p
         word->kind = QUERY_PHRASE;
         word->words = (struct values){&query->words.items[i], 1};
     }
+    if (!word_known(doc_get(options, "operator"), "and AND or OR", compiler->err)) return false;
     bool all = word_in(doc_text(doc_get(options, "operator"), NULL), "and AND");
     query->should_match = all ? MAX((int64_t)query->words.count, 1) : 1;
     return set_should_match(compiler, query, doc_get(options, "minimum_should_match"),

@@ -169,6 +169,34 @@ static bool check_top(const struct doc *body, const char *id, struct error *err)
            parse_error(err, "[_meta] must be an object");
 }
 
+const struct doc *transform_aligned_group(const struct doc *definition) {
+    const struct doc *sync = doc_path(definition, "sync.time.field");
+    if (!sync || !doc_bool(doc_path(definition, "settings.align_checkpoints"), false)) return NULL;
+    DOC_EACH(group, doc_path(definition, "pivot.group_by")) {
+        if (doc_equal(doc_path(group, "date_histogram.field"), sync)) return group;
+    }
+    return NULL;
+}
+
+static bool suits_cluster(const struct doc *definition, struct error *err) {
+    if (doc_bool(doc_path(definition, "settings.use_point_in_time"), false))
+        return argument_error(err, "[use_point_in_time] is not supported with --elasticsearch");
+    return !doc_path(definition, "source.project_routing") ||
+           argument_error(err, "[project_routing] is not supported with --elasticsearch");
+}
+
+static bool suits_embedded(const struct doc *definition, struct arena *arena, struct error *err) {
+    if (strchr(transform_source(definition, arena), ':'))
+        return argument_error(
+            err, "a remote cluster in [source.index] is not supported on embedded indices");
+    if (transform_aligned_group(definition))
+        return argument_error(err, "[align_checkpoints] is not supported on embedded indices, "
+                                   "which write the open time bucket too");
+    struct schema schema = {NULL, doc_path(definition, "source.runtime_mappings")};
+    return transform_function(definition, NULL, arena, err) &&
+           query_compile(arena, doc_path(definition, "source.query"), &schema, 0, err);
+}
+
 struct doc *transform_normalize(const struct doc *body, const char *id, bool remote,
                                 struct arena *arena, struct error *err) {
     struct doc *definition = doc_copy(arena, body);
@@ -185,16 +213,8 @@ struct doc *transform_normalize(const struct doc *body, const char *id, bool rem
         !check_range(doc_get(pivot, "max_page_search_size"), "pivot", 10, 65536, err))
         return NULL;
     if (aggs && !doc_get(pivot, "aggregations")) aggs->key = "aggregations";
-    if (remote) return definition;
-    if (strchr(transform_source(definition, arena), ':'))
-        return argument_error(
-                   err, "a remote cluster in [source.index] is not supported on embedded indices"),
-               NULL;
-    struct schema schema = {NULL, doc_get(source, "runtime_mappings")};
-    return transform_function(definition, NULL, arena, err) &&
-                   query_compile(arena, doc_get(source, "query"), &schema, 0, err)
-               ? definition
-               : NULL;
+    bool suits = remote ? suits_cluster(definition, err) : suits_embedded(definition, arena, err);
+    return suits ? definition : NULL;
 }
 
 const char *transform_source(const struct doc *definition, struct arena *arena) {
@@ -202,6 +222,13 @@ const char *transform_source(const struct doc *definition, struct arena *arena) 
     const struct doc *names = doc_path(definition, "source.index");
     DOC_EACH(name, names) list = arena_printf(arena, "%s%s%s", list, *list ? "," : "", name->text);
     return list;
+}
+
+int64_t transform_duration_ms(const struct doc *definition, const char *path, int64_t fallback) {
+    int64_t duration_us;
+    return duration_parse(doc_text(doc_path(definition, path), ""), &duration_us)
+               ? duration_us / 1000
+               : fallback;
 }
 
 const struct pivot *transform_function(const struct doc *definition, const struct doc *mappings,
@@ -213,7 +240,7 @@ const struct pivot *transform_function(const struct doc *definition, const struc
                          err);
 }
 
-struct doc *transform_destination(const struct doc *definition, const struct pivot *function,
+struct doc *transform_destination(const struct doc *definition, struct doc *properties,
                                   struct arena *arena) {
     struct doc *body = doc_new(arena, DOC_MAP), *mappings = doc_set_map(arena, body, "mappings"),
                *meta = doc_set_map(arena, mappings, "_meta");
@@ -223,8 +250,7 @@ struct doc *transform_destination(const struct doc *definition, const struct piv
     doc_set_text(arena, doc_set_map(arena, maker, "version"), "created", TRANSFORM_VERSION);
     doc_set_int(arena, maker, "creation_date_in_millis", clock_wall_ms());
     bool deduce = doc_bool(doc_path(definition, "settings.deduce_mappings"), true);
-    doc_set(arena, mappings, "properties",
-            deduce ? pivot_deduce(function, arena) : doc_new(arena, DOC_MAP));
+    doc_set(arena, mappings, "properties", deduce ? properties : doc_new(arena, DOC_MAP));
     struct doc *settings = doc_set_map(arena, doc_set_map(arena, body, "settings"), "index");
     doc_set_text(arena, settings, "number_of_shards", "1");
     doc_set_text(arena, settings, "auto_expand_replicas", "0-1");

@@ -9,10 +9,13 @@ struct doc *transform_normalize(const struct doc *body, const char *id, bool rem
                                 struct arena *arena, struct error *err);
 /* These take a normalized definition. `mappings` are the source's, or NULL. */
 const char *transform_source(const struct doc *definition, struct arena *arena); /* A comma list. */
+int64_t transform_duration_ms(const struct doc *definition, const char *path, int64_t fallback);
 const struct pivot *transform_function(const struct doc *definition, const struct doc *mappings,
                                        struct arena *arena, struct error *err);
-/* {mappings, settings, aliases} of a new destination. */
-struct doc *transform_destination(const struct doc *definition, const struct pivot *function,
+/* With `align_checkpoints: true`, the first date_histogram on the sync field; else NULL. */
+const struct doc *transform_aligned_group(const struct doc *definition);
+/* {mappings, settings, aliases} of a new destination. It takes the deduced `properties`. */
+struct doc *transform_destination(const struct doc *definition, struct doc *properties,
                                   struct arena *arena);
 
 #define ELASTICSEARCH_VERSION "8.19.0" /* The release whose interface is offered. */

@@ -82,38 +82,44 @@ static bool create(struct request *request, struct error *err) {
            catalog_put(request->catalog, &definition, err);
 }
 
-static bool put_suits_cluster(struct request *request, struct error *err) {
-    if (!request->environment->elasticsearch || request_flag(request, "defer_validation", false))
-        return true;
-    const struct doc *body = request_json(request, err);
+static bool needs_cluster_check(const struct request *request) {
+    return request->environment->elasticsearch && !request_flag(request, "defer_validation", false);
+}
+
+/* `body` is NULL after a failure to get it. */
+static bool suits_cluster(struct request *request, const struct doc *body, struct error *err) {
     if (body)
         body = transform_normalize(body, request_part(request, "id"), true, request->arena, err);
     return body && cluster_validate(request, body, err);
 }
 
 static bool put(struct request *request, struct response *response, struct error *err) {
-    return parameters_known(request, "defer_validation", err) && put_suits_cluster(request, err) &&
+    return parameters_known(request, "defer_validation", err) &&
+           (!needs_cluster_check(request) ||
+            suits_cluster(request, request_json(request, err), err)) &&
            locked(request, create, err) && acknowledge(response);
 }
 
-static bool revise(struct request *request, struct error *err) {
+/* Makes the request's changes to the body of `definition`, and returns it. NULL on failure. */
+static const struct doc *revised(struct request *request, struct definition *definition,
+                                 struct error *err) {
     struct arena *arena = request->arena;
     const struct doc *changes = request_json(request, err);
     if (!changes ||
         !keys_known(changes, "data_frame_transform_config_update",
                     "id source dest frequency sync description _meta retention_policy settings",
                     err))
-        return false;
-    struct definition *definition = need(request, err);
-    if (!definition) return false;
+        return NULL;
     struct doc *body = doc_get(definition->spec, "definition");
     DOC_EACH(change, changes) {
         if (change->type == DOC_NULL && strcmp(change->key, "retention_policy") != 0) continue;
-        if (!strcmp(change->key, "sync") && !doc_get(body, "sync"))
-            return argument_error(err,
-                                  "Cannot change the current sync configuration of transform [%s] "
-                                  "from [null] to [time]",
-                                  definition->name);
+        if (!strcmp(change->key, "sync") && !doc_get(body, "sync")) {
+            argument_error(err,
+                           "Cannot change the current sync configuration of transform [%s] "
+                           "from [null] to [time]",
+                           definition->name);
+            return NULL;
+        }
         if (strcmp(change->key, "settings") != 0 || change->type != DOC_MAP) {
             doc_set(arena, body, change->key, doc_copy(arena, change));
             continue;
@@ -121,14 +127,24 @@ static bool revise(struct request *request, struct error *err) {
         DOC_EACH(setting, change)
         doc_set(arena, doc_get(body, "settings"), setting->key, doc_copy(arena, setting));
     }
-    return define(request, definition, body, err) && catalog_put(request->catalog, definition, err);
+    return body;
+}
+
+static bool revise(struct request *request, struct error *err) {
+    struct definition *definition = need(request, err);
+    const struct doc *body = definition ? revised(request, definition, err) : NULL;
+    return body && define(request, definition, body, err) &&
+           catalog_put(request->catalog, definition, err);
 }
 
 static bool update(struct request *request, struct response *response, struct error *err) {
-    if (!parameters_known(request, "defer_validation", err) || !locked(request, revise, err))
+    struct definition *definition =
+        parameters_known(request, "defer_validation", err) ? need(request, err) : NULL;
+    if (!definition ||
+        (needs_cluster_check(request) &&
+         !suits_cluster(request, revised(request, definition, err), err)) ||
+        !locked(request, revise, err) || !(definition = need(request, err)))
         return false;
-    const struct definition *definition = need(request, err);
-    if (!definition) return false;
     catalog_await(request->catalog, definition->name, timeout_ms(request));
     struct doc *body = transform_describe(definition, true, request->arena);
     if (!doc_get(body, "description")) doc_set_text(request->arena, body, "description", "");
@@ -144,8 +160,6 @@ static bool take_from(struct request *request, struct definition *definition, st
         return argument_error(
             err,
             "[from] parameter is currently not supported for batch (non-continuous) transforms");
-    if (from && request->environment->elasticsearch)
-        return argument_error(err, "[from] is not supported with --elasticsearch");
     doc_set_int(request->arena, definition->spec, "from_ms", from_us / 1000);
     return true;
 }
@@ -163,15 +177,20 @@ static bool enable(struct request *request, struct error *err) {
         return conflict(err, "Cannot start transform [%s] as it is already started.",
                         definition->name);
     const struct doc *body = doc_get(definition->spec, "definition");
-    const char *data_dir = request->environment->data_dir;
     bool later = request->environment->elasticsearch ||
                  doc_bool(doc_path(body, "settings.unattended"), false);
-    if (!later && !(transform_validate(data_dir, body, request->arena, err) &&
-                    transform_prepare(data_dir, body, request->arena, err)))
+    if (!later && !transform_prepare(request->environment->data_dir, body, request->arena, err))
         return false;
     definition->enabled = true;
     definition->starts++;
     return catalog_put(request->catalog, definition, err);
+}
+
+static bool refuse_on_cluster(const struct request *request, const char *parameter,
+                              struct error *err) {
+    return !request->environment->elasticsearch ||
+           word_in(request_query(request, parameter, "false"), "false") ||
+           argument_error(err, "[%s] is not supported with --elasticsearch", parameter);
 }
 
 static bool start_suits_cluster(struct request *request, struct error *err) {
@@ -185,7 +204,9 @@ static bool start_suits_cluster(struct request *request, struct error *err) {
 
 static bool start(struct request *request, struct response *response, struct error *err) {
     if (!parameters_known(request, "from initial_delay", err) ||
-        !start_suits_cluster(request, err) || !locked(request, enable, err))
+        !refuse_on_cluster(request, "from", err) ||
+        !refuse_on_cluster(request, "initial_delay", err) || !start_suits_cluster(request, err) ||
+        !locked(request, enable, err))
         return false;
     catalog_await(request->catalog, request_part(request, "id"), timeout_ms(request));
     return acknowledge(response);
@@ -214,6 +235,13 @@ static bool disable(struct request *request, struct error *err) {
     return true;
 }
 
+static bool await_stop(struct request *request, const char *name, struct error *err) {
+    return catalog_await(request->catalog, name, timeout_ms(request)) ||
+           error_http(err, 408, "status_exception",
+                      "Could not stop the transforms [%s] as they timed out [%s].", name,
+                      request_query(request, "timeout", "30s"));
+}
+
 static bool stop(struct request *request, struct response *response, struct error *err) {
     struct transforms chosen = {0};
     if (!parameters_known(request, "force wait_for_completion wait_for_checkpoint allow_no_match",
@@ -224,10 +252,7 @@ static bool stop(struct request *request, struct response *response, struct erro
         !transforms_select(request, false, &chosen, err))
         return false;
     for (size_t i = 0; i < chosen.count; i++)
-        if (!catalog_await(request->catalog, chosen.items[i]->name, timeout_ms(request)))
-            return error_http(err, 408, "status_exception",
-                              "Could not stop the transforms [%s] as they timed out [%s].",
-                              chosen.items[i]->name, request_query(request, "timeout", "30s"));
+        if (!await_stop(request, chosen.items[i]->name, err)) return false;
     return acknowledge(response);
 }
 
@@ -247,11 +272,7 @@ static struct definition *need_stopped(struct request *request, const char *verb
                             verb, definition->name);
     }
     catalog_unlock(request->catalog);
-    if (ok && !catalog_await(request->catalog, definition->name, timeout_ms(request)))
-        ok = error_http(err, 408, "status_exception",
-                        "Could not stop the transforms [%s] as they timed out [%s].",
-                        definition->name, request_query(request, "timeout", "30s"));
-    return ok ? definition : NULL;
+    return ok && await_stop(request, definition->name, err) ? definition : NULL;
 }
 
 static bool delete_destination(struct request *request, const struct definition *definition,
@@ -294,7 +315,9 @@ static bool reset(struct request *request, struct response *response, struct err
 
 static bool schedule_now(struct request *request, struct response *response, struct error *err) {
     const struct definition *definition =
-        parameters_known(request, "defer", err) ? need(request, err) : NULL;
+        parameters_known(request, "defer", err) && refuse_on_cluster(request, "defer", err)
+            ? need(request, err)
+            : NULL;
     if (definition) catalog_trigger(request->catalog, definition->name);
     return definition && acknowledge(response);
 }

@@ -55,10 +55,10 @@ static bool write_one(struct request *request, struct response *response, enum w
 }
 
 bool document_put(struct request *request, struct response *response, struct error *err) {
-    return write_one(request, response,
-                     word_in(request_query(request, "op_type", NULL), "create") ? WRITE_CREATE
-                                                                                : WRITE_INDEX,
-                     err);
+    const struct doc *kind = doc_get(request->query, "op_type");
+    return word_known(kind, "index create", err) &&
+           write_one(request, response,
+                     word_in(doc_text(kind, NULL), "create") ? WRITE_CREATE : WRITE_INDEX, err);
 }
 bool document_create(struct request *request, struct response *response, struct error *err) {
     return write_one(request, response, WRITE_CREATE, err);
@@ -152,8 +152,7 @@ static bool parse_action(struct arena *arena, struct str line, size_t number, st
                 err, "Action/metadata line [%zu] contains an unsupported parameter [%.*s]", number,
                 STR_ARG(walk.key));
     }
-    return action->index.data || error_http(err, 400, "action_request_validation_exception",
-                                            "Validation Failed: 1: index is missing;");
+    return action->index.data || rule_error(err, "index is missing");
 }
 
 static bool parse_bulk(struct bulk *bulk, struct error *err) {
@@ -172,8 +171,7 @@ static bool parse_bulk(struct bulk *bulk, struct error *err) {
         number += action.write.kind != WRITE_DELETE;
         LIST_PUSH(bulk->actions, action);
     }
-    return bulk->actions.count || error_http(err, 400, "action_request_validation_exception",
-                                             "Validation Failed: 1: no requests added;");
+    return bulk->actions.count || rule_error(err, "no requests added");
 }
 
 static void add_reply(struct bulk *bulk, struct action *action, const char *index,

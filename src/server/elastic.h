@@ -49,5 +49,8 @@ handler_fn transforms_get, transforms_stats, transforms_node_stats, transforms_c
 /* transform_cluster.c. These wait for the network, so do not hold the catalog's lock. */
 MUST_USE bool cluster_validate(const struct request *request, const struct doc *definition,
                                struct error *err);
+/* The destination's `properties`. NULL on failure. */
+struct doc *cluster_deduce(const struct request *request, const struct doc *definition,
+                           struct error *err);
 MUST_USE bool cluster_delete_destination(const struct request *request, const char *name,
                                          bool only_if_made, struct error *err);

@@ -71,27 +71,39 @@ static bool run_preview(const struct request *request, const struct doc *definit
     return ok && (!sample->reject || argument_error(err, "%s", sample->reject));
 }
 
+/* The destination's `properties`. NULL on failure. */
+static struct doc *deduce(const struct request *request, struct doc *definition,
+                          struct error *err) {
+    struct arena *arena = request->arena;
+    if (!request->environment->elasticsearch) {
+        const struct pivot *function =
+            transform_validate(request->environment->data_dir, definition, arena, err);
+        return function ? pivot_deduce(function, arena) : NULL;
+    }
+    if (doc_path(definition, "dest.pipeline")) {
+        argument_error(err, "a preview with [dest.pipeline] is not supported with --elasticsearch");
+        return NULL;
+    }
+    if (!doc_path(definition, "dest.index"))
+        doc_set_text(arena, doc_set_map(arena, definition, "dest"), "index", "transform-preview");
+    return cluster_validate(request, definition, err) ? cluster_deduce(request, definition, err)
+                                                      : NULL;
+}
+
 bool transform_preview(struct request *request, struct response *response, struct error *err) {
     struct arena *arena = request->arena;
-    const char *data_dir = request->environment->data_dir;
-    bool remote = request->environment->elasticsearch;
+    const struct environment *environment = request->environment;
     const struct doc *body = parameters_known(request, "", err) ? find_body(request, err) : NULL;
-    struct doc *definition = body ? transform_normalize(body, NULL, remote, arena, err) : NULL;
-    struct sample sample = {.arena = arena};
-    if (!definition || (!remote && !transform_validate(data_dir, definition, arena, err)))
-        return false;
+    struct doc *definition =
+        body ? transform_normalize(body, NULL, environment->elasticsearch, arena, err) : NULL;
+    struct doc *properties = definition ? deduce(request, definition, err) : NULL;
+    if (!properties) return false;
     doc_remove(definition, "sync");
     doc_remove(doc_get(definition, "settings"), "docs_per_second");
     const char *pipeline = doc_text(doc_path(definition, "dest.pipeline"), NULL);
-    if (remote && pipeline)
-        return argument_error(
-            err, "a preview with [dest.pipeline] is not supported with --elasticsearch");
-    if (remote && !doc_path(definition, "dest.index"))
-        doc_set_text(arena, doc_set_map(arena, definition, "dest"), "index", "transform-preview");
-    const struct pivot *function =
-        remote ? &(struct pivot){0} : transform_bind(data_dir, definition, arena, err);
-    const struct doc *pipelines = function ? ingest_load(data_dir, arena, err) : NULL,
+    const struct doc *pipelines = ingest_load(environment->data_dir, arena, err),
                      *steps = pipeline ? doc_get(pipelines, pipeline) : NULL;
+    struct sample sample = {.arena = arena};
     if (!pipelines || !run_preview(request, definition, &sample, err)) return false;
     buffer_add_text(&response->body, "{\"preview\":[");
     for (size_t i = 0; i < sample.count; i++) {
@@ -100,6 +112,6 @@ bool transform_preview(struct request *request, struct response *response, struc
         buffer_printf(&response->body, "%s%.*s", i ? "," : "", STR_ARG(document.source));
     }
     buffer_printf(&response->body, "],\"generated_dest_index\":%s}\n",
-                  doc_json(arena, transform_destination(definition, function, arena)));
+                  doc_json(arena, transform_destination(definition, properties, arena)));
     return true;
 }

@@ -35,25 +35,24 @@ static bool check_destination(const char *data_dir, const struct doc *definition
                          argument_error(err, "Pipeline with id [%s] could not be found", pipeline));
 }
 
-bool transform_validate(const char *data_dir, const struct doc *definition, struct arena *arena,
-                        struct error *err) {
-    if (transform_bind(data_dir, definition, arena, err) &&
-        check_destination(data_dir, definition, arena, err))
-        return true;
-    if (!err->type) return false;
-    const char *reason = arena_strdup(arena, err->message);
-    return error_http(err, 400, "validation_exception", "Validation Failed: 1: %s;", reason);
+const struct pivot *transform_validate(const char *data_dir, const struct doc *definition,
+                                       struct arena *arena, struct error *err) {
+    const struct pivot *function = transform_bind(data_dir, definition, arena, err);
+    if (function && check_destination(data_dir, definition, arena, err)) return function;
+    if (err->type) validation_error(err, "%s", arena_strdup(arena, err->message));
+    return NULL;
 }
 
 bool transform_prepare(const char *data_dir, const struct doc *definition, struct arena *arena,
                        struct error *err) {
     const char *name = doc_text(doc_path(definition, "dest.index"), "");
-    const struct pivot *function = transform_bind(data_dir, definition, arena, err);
+    const struct pivot *function = transform_validate(data_dir, definition, arena, err);
     struct index_view view;
     bool created;
-    if (!function || !transform_validate(data_dir, definition, arena, err) ||
-        !index_create(data_dir, name, transform_destination(definition, function, arena), &created,
-                      arena, err) ||
+    if (!function ||
+        !index_create(data_dir, name,
+                      transform_destination(definition, pivot_deduce(function, arena), arena),
+                      &created, arena, err) ||
         !indices_find_target(data_dir, name, arena, &view, err))
         return false;
     const struct doc *aliases = view.index ? doc_path(definition, "dest.aliases") : NULL;

@@ -6,10 +6,10 @@
 /* Its function, compiled against the source as it is now. NULL on failure. */
 const struct pivot *transform_bind(const char *data_dir, const struct doc *definition,
                                    struct arena *arena, struct error *err);
-/* The checks that `defer_validation` puts off. */
-MUST_USE bool transform_validate(const char *data_dir, const struct doc *definition,
-                                 struct arena *arena, struct error *err);
-/* Creates the destination if it is absent, and sets up its aliases. */
+/* The same, with the checks that `defer_validation` puts off. */
+const struct pivot *transform_validate(const char *data_dir, const struct doc *definition,
+                                       struct arena *arena, struct error *err);
+/* Makes those checks, creates the destination if it is absent, and sets up its aliases. */
 MUST_USE bool transform_prepare(const char *data_dir, const struct doc *definition,
                                 struct arena *arena, struct error *err);
 /* Whether the destination is, or as an alias includes, the index with that uuid. False too if it

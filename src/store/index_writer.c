@@ -81,9 +81,7 @@ static bool resolve_update(struct arena *arena, struct str id, struct str old, s
         return argument_error(err, "an update by [script] is not supported");
     if (!keys_known(body, "UpdateRequest", "doc upsert doc_as_upsert detect_noop", err))
         return false;
-    if (!doc_is(fields, DOC_MAP))
-        return error_http(err, 400, "action_request_validation_exception",
-                          "Validation Failed: 1: script or doc is missing;");
+    if (!doc_is(fields, DOC_MAP)) return rule_error(err, "script or doc is missing");
     if (!old.data) {
         const struct doc *fresh =
             doc_bool(doc_get(body, "doc_as_upsert"), false) ? fields : doc_get(body, "upsert");

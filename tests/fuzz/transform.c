@@ -45,7 +45,7 @@ static void read_definition(struct str text, struct arena *arena) {
     const struct pivot *pivot =
         transform_function(definition, doc_parse(arena, str_of(mappings), &err), arena, &err);
     if (!pivot) return;
-    transform_destination(definition, pivot, arena);
+    transform_destination(definition, pivot_deduce(pivot, arena), arena);
     make_row(pivot, arena);
 }
 

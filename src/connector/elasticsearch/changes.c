@@ -62,6 +62,13 @@ static bool add_shards(struct arena *arena, const struct doc *index, struct doc 
     return true;
 }
 
+static int64_t upper_bound_ms(const struct changes_config *config) {
+    int64_t upper_ms = clock_wall_ms() - config->delay_ms;
+    if (!config->aligned) return upper_ms;
+    struct value start = value_time(upper_ms * 1000);
+    return group_bucket(config->aligned, &start) ? floor_divide(start.integer, 1000) : upper_ms;
+}
+
 bool changes_begin(struct changes *changes, struct cluster *cluster, bool *written,
                    struct error *err) {
     *written = changes->target != NULL;
@@ -73,7 +80,7 @@ bool changes_begin(struct changes *changes, struct cluster *cluster, bool *writt
                                     "indices.*.shards.*.seq_no");
     const struct doc *stats = cluster_call(cluster, arena, "GET", path, STR(""), err);
     if (!stats) return false;
-    int64_t upper_ms = MAX(clock_wall_ms() - changes->config->delay_ms,
+    int64_t upper_ms = MAX(upper_bound_ms(changes->config),
                            doc_int(doc_get(changes->done, "upper_ms"), INT64_MIN));
     struct doc *target = cluster_json(arena, "{'upper_ms':%I,'shards':[]}", upper_ms);
     struct doc *shards = doc_get(target, "shards");

@@ -2,12 +2,14 @@
  * the sync field. A pass takes the documents between two marks, shard by shard. */
 #pragma once
 #include "connector/elasticsearch/cluster.h"
+#include "search/pivot.h"
 
 struct changes_config {
     const char *index; /* Names and patterns, with commas between. */
     const struct doc *query;
     const char *sync_field; /* May be NULL. */
     int64_t delay_ms;
+    const struct group *aligned; /* A date_histogram whose open bucket is held back; or NULL. */
 };
 
 /* A mark is {upper_ms, shards: [{index, uuid, shard, seq_no}]}. All of it lives in `arena`. */

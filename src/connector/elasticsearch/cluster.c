@@ -154,6 +154,10 @@ struct doc *cluster_ensure_index(struct cluster *cluster, struct arena *arena, c
     return found;
 }
 
+struct doc *cluster_maker(struct arena *arena, const char *pipeline, const char *destination) {
+    return cluster_json(arena, "{'pipeline':%S,'destination':%S}", pipeline, destination);
+}
+
 bool cluster_follow_index(struct space *state, struct str key, const struct doc *indices,
                           bool *lost, struct error *err) {
     struct buffer before = {0}, now = {0};

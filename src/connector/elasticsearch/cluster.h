@@ -39,6 +39,9 @@ const char *cluster_path(struct arena *arena, const char *index, const char *res
  * for an alias may be several. NULL on failure. */
 struct doc *cluster_ensure_index(struct cluster *cluster, struct arena *arena, const char *index,
                                  const struct doc *body, struct error *err);
+/* What `_meta.weir` holds in an index that a destination made, and so may clear after a reset. */
+struct doc *cluster_maker(struct arena *arena, const char *pipeline, const char *destination);
+#define CLUSTER_ROWS_ID "elasticsearch" /* A transform's destination. */
 /* Keeps those `indices` under `key`. `*lost` says that none is left of the ones kept before. */
 MUST_USE bool cluster_follow_index(struct space *state, struct str key, const struct doc *indices,
                                    bool *lost, struct error *err);

@@ -154,8 +154,8 @@ static struct doc *call(struct destination *destination, const char *method, con
 }
 
 static struct doc *made_by(struct destination *destination) {
-    return cluster_json(&destination->arena, "{'pipeline':%S,'destination':%S}",
-                        destination->context->pipeline, destination->context->id);
+    return cluster_maker(&destination->arena, destination->context->pipeline,
+                         destination->context->id);
 }
 
 static const struct doc *ensure_index(struct destination *destination, struct error *err) {

@@ -58,7 +58,7 @@ static bool configure(void *untyped, struct setup *setup, struct error *err) {
     for (size_t i = 0; i < config->index.count; i++)
         index = arena_printf(setup->arena, "%s%s%s", index, i ? "," : "", config->index.items[i]);
     if (!index[0]) return doc_error(setup->body, err, "`index` is empty");
-    config->changes = (struct changes_config){index, config->query, sync.field, sync.delay};
+    config->changes = (struct changes_config){index, config->query, sync.field, sync.delay, NULL};
     config->many_indices = strpbrk(index, "*,") != NULL;
     config->keyed = setup->shape.keyed = setup->shape.tracked;
     setup->target = arena_printf(setup->arena, "elasticsearch:%s#%s", config->cluster.shown, index);

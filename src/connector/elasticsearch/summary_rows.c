@@ -248,9 +248,7 @@ struct doc *summary_mappings(const struct summary *summary, const struct doc *ty
                              struct arena *arena) {
     const struct shaper shaper = {types, arena};
     struct doc *properties = doc_new(arena, DOC_MAP);
-    if (summary->is_latest ||
-        !doc_bool(doc_path(summary->definition, "settings.deduce_mappings"), true))
-        return properties;
+    if (summary->is_latest) return properties;
     DOC_EACH(group, summary->groups) {
         map_field(&shaper, properties, group->key, group_type(&shaper, group->items[0]));
     }

@@ -4,6 +4,7 @@
  * documents, and compute those again over all their history. A checksum of each row is kept, so
  * that only rows which differ are passed on. If the index that held the rows is lost, it all
  * starts again. */
+#include "search/transform.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/map.h"
@@ -42,7 +43,8 @@ struct origin {
 
 static const struct option_spec options[] = {
     {.include = cluster_options, .offset = offsetof(struct config, cluster)},
-    {OPTION(struct config, definition, OPTION_ANY), .required = true, .help = "The transform."},
+    {OPTION(struct config, definition, OPTION_ANY), .required = true,
+     .help = "A normalized definition."},
     {0},
 };
 
@@ -54,41 +56,33 @@ static bool says_now(const struct doc *query, bool in_range) {
     return false;
 }
 
-static bool duration_of(const struct doc *given, const char *fallback, int64_t *duration_ms,
-                        struct error *err) {
-    return parse_duration(str_of(doc_text(given, fallback)), duration_ms) ||
-           doc_error(given, err, "\"%s\" is not a duration", doc_text(given, ""));
-}
-
 static bool configure(void *untyped, struct setup *setup, struct error *err) {
     struct config *config = untyped;
-    const struct doc *definition = config->definition;
-    const struct doc *indices = doc_path(definition, "source.index");
-    const char *index = doc_text(indices, "");
-    DOC_EACH(each, indices) {
-        index =
-            arena_printf(setup->arena, "%s%s%s", index, index[0] ? "," : "", doc_text(each, ""));
-    }
+    const struct doc *definition = config->definition,
+                     *aligned = transform_aligned_group(definition);
+    const char *index = transform_source(definition, setup->arena);
     config->summary = summary_of(definition, setup->arena);
     config->destination = doc_text(doc_path(definition, "dest.index"), "");
-    if (!index[0] || !config->summary.groups->count)
-        return doc_error(definition, err, "a transform needs source.index, and groups");
-    if (strchr(index, ':')) return doc_error(indices, err, "remote clusters are not supported");
+    if (!config->summary.groups->count)
+        return doc_error(definition, err, "a transform needs at least one group");
+    if (strchr(index, ':'))
+        return doc_error(doc_get(definition, "source"), err, "remote clusters are not supported");
     config->changes = (struct changes_config){
         .index = index,
         .query = doc_path(definition, "source.query"),
-        .sync_field = doc_text(doc_path(definition, "sync.time.field"), NULL)};
+        .sync_field = doc_text(doc_path(definition, "sync.time.field"), NULL),
+        .delay_ms = transform_duration_ms(definition, "sync.time.delay", 0)};
+    if (aligned && !(config->changes.aligned = group_compile(setup->arena, aligned, err)))
+        return false;
     config->query_moves = says_now(config->changes.query, false);
+    config->max_age_ms = transform_duration_ms(definition, "retention_policy.time.max_age", 0);
     config->page_size = doc_int(doc_path(definition, "settings.max_page_search_size"),
                                 doc_int(doc_path(definition, "pivot.max_page_search_size"),
                                         config->summary.is_latest ? 5000 : 500));
     if (!cluster_configure(&config->cluster, setup, err)) return false;
     setup->shape.keyed = true;
     setup->target = arena_printf(setup->arena, "elasticsearch:%s#%s", config->cluster.shown, index);
-    return duration_of(doc_path(definition, "sync.time.delay"), "60s", &config->changes.delay_ms,
-                       err) &&
-           duration_of(doc_path(definition, "retention_policy.time.max_age"), "0s",
-                       &config->max_age_ms, err);
+    return true;
 }
 
 static bool open_origin(const void *config, const struct context *context, void **self,
@@ -151,13 +145,10 @@ static bool make_destination(struct origin *origin, struct error *err) {
     const struct config *config = origin->config;
     struct arena *arena = &origin->changes.arena;
     if (origin->context->preview) return true;
-    struct doc *body = cluster_json(
-        arena,
-        "{'settings':{'number_of_shards':1,'auto_expand_replicas':'0-1'},'mappings':{'_meta':{"
-        "'created_by':'transform','_transform':{'transform':%S,'creation_date_in_millis':%I},"
-        "'weir':{'pipeline':%S,'destination':'elasticsearch'}},'properties':%D}}",
-        origin->context->pipeline, clock_wall_ms(), origin->context->pipeline,
-        summary_mappings(&config->summary, origin->types, arena));
+    struct doc *body = transform_destination(
+        config->definition, summary_mappings(&config->summary, origin->types, arena), arena);
+    doc_set(arena, doc_path(body, "mappings._meta"), "weir",
+            cluster_maker(arena, origin->context->pipeline, CLUSTER_ROWS_ID));
     const struct doc *indices =
         cluster_ensure_index(&origin->cluster, arena, config->destination, body, err);
     bool lost;
