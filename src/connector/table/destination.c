@@ -1,8 +1,8 @@
 /* destination.c: the table destination's options, and the delivery of a spool. */
 #include "connector/table/destination.h"
 #include "base/fault.h"
+#include "connector/table/books.h"
 #include "connector/table/evolve.h"
-#include "connector/table/ledger.h"
 
 const struct option_spec table_destination_options[] = {
     {OPTION(struct table_destination_config, table, OPTION_TEXT), .required = true,
@@ -109,7 +109,7 @@ static bool describe_target(struct table_destination *destination, struct error 
     arena_reset(arena);
     if (!name_table(destination->config, context->batch->table, arena, &destination->target, err) ||
         !connect_once(destination, err) ||
-        !ledger_describe(destination, arena, &destination->target, err) ||
+        !books_describe(destination, arena, &destination->target, err) ||
         !check_still_there(destination, err) || !space_is_empty(context->state, &no_aliases, err))
         return false;
     atomic_store(&destination->has_aliases, !no_aliases);
@@ -132,13 +132,13 @@ bool table_read_tag(void *self, struct tag *tag, struct error *err) {
     struct table_destination *destination = self;
     *tag = (struct tag){0};
     arena_reset(&destination->arena);
-    if (!connect_once(destination, err) || !ledger_look(destination, err)) return false;
-    if (!destination->has_ledger) return true;
+    if (!connect_once(destination, err) || !books_look(destination, err)) return false;
+    if (!destination->has_books) return true;
     struct sql *sql = destination->sql;
     if (sql->driver->fence && !destination->context->preview &&
-        !sql->driver->fence(sql, ledger_lock(destination), err))
+        !sql->driver->fence(sql, books_lock(destination), err))
         return false;
-    return ledger_read_tag(destination, tag, err);
+    return books_read_tag(destination, tag, err);
 }
 
 static struct layout make_layout(struct table_destination *destination, const struct table *table,
@@ -176,9 +176,9 @@ static bool write_blocks(struct table_destination *destination, const char *sour
     struct table table, shaped;
     if (!name_table(destination->config, source, arena, &table, err)) return false;
     shaped = table;
-    bool ok = ledger_describe(destination, arena, &table, err) &&
+    bool ok = books_describe(destination, arena, &table, err) &&
               table_evolve(destination, &table, blocks, count, err) &&
-              ledger_describe(destination, arena, &shaped, err);
+              books_describe(destination, arena, &shaped, err);
     for (size_t first = 0, end = 0; ok && first < count; first = end) {
         while (end < count && block_same_columns(&blocks[first], &blocks[end])) end++;
         struct layout layout = make_layout(destination, &shaped, &blocks[first]);
@@ -201,9 +201,9 @@ static bool deliver_piece(struct table_destination *destination, const struct de
     struct tag from = *tag;
     *tag = delivery->tag;
     tag->piece = *frame < frame_count ? *frame : PIECE_DONE;
-    return sql->driver->begin_write(sql, ledger_lock(destination), err) &&
-           ledger_move_tag(destination, from, *tag, err) &&
-           (!clear || ledger_clear_tables(destination, err)) &&
+    return sql->driver->begin_write(sql, books_lock(destination), err) &&
+           books_move_tag(destination, from, *tag, err) &&
+           (!clear || books_clear_tables(destination, err)) &&
            write_blocks(destination, delivery->table, buffer_str(frames), err) &&
            fault_point("table.before_commit", err) && sql_run(sql, err, "COMMIT") &&
            fault_point("table.after_commit", err);
@@ -215,7 +215,7 @@ bool table_deliver(void *self, const struct delivery *delivery, struct error *er
     struct tag tag = delivery->expected;
     uint64_t frame = delivery->tag.piece;
     destination->described = false;
-    bool ok = connect_once(destination, err) && ledger_create(destination, err);
+    bool ok = connect_once(destination, err) && books_create(destination, err);
     do ok = ok && deliver_piece(destination, delivery, &tag, &frame, &frames, err);
     while (ok && tag.piece != PIECE_DONE);
     buffer_release(&frames);

@@ -19,7 +19,7 @@ struct table_destination {
     const struct context *context;
     struct buffer *scratch; /* One for each worker. */
     struct arena arena;     /* For the piece being delivered. */
-    bool has_ledger;
+    bool has_books;
     atomic_bool has_aliases; /* context->state may hold keys that a stage has changed. */
 
     pthread_mutex_t lock; /* While workers encode: guards what follows. */

@@ -2,7 +2,7 @@
 #include "connector/table/evolve.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "connector/table/ledger.h"
+#include "connector/table/books.h"
 
 /* The columns of all the blocks, with `copied` where every value came with one declared type. */
 static struct table gather_columns(const struct sql_driver *driver, struct arena *arena,
@@ -87,9 +87,9 @@ static bool create_table(struct table_destination *destination, struct table *ta
     /* Not a primary key, which could hold no null. */
     if (blocks->keyed && !table->key_source && !index_key(destination, table, &key, true, err))
         return false;
-    if (!ledger_add_table(destination, table, blocks->keyed, err)) return false;
+    if (!books_add_table(destination, table, blocks->keyed, err)) return false;
     for (size_t i = 0; i < table->column_count; i++)
-        if (!ledger_set_column(destination, table, &table->columns[i], err)) return false;
+        if (!books_set_column(destination, table, &table->columns[i], err)) return false;
     return true;
 }
 
@@ -100,7 +100,7 @@ static bool add_column(struct table_destination *destination, struct table *tabl
     struct statement alter = {.sql = sql};
     statement_add(&alter, "ALTER TABLE %T ADD COLUMN ", &table->name);
     sql->driver->add_column(&alter, column->name, column->type);
-    return statement_run(&alter, err) && ledger_set_column(destination, table, column, err);
+    return statement_run(&alter, err) && books_set_column(destination, table, column, err);
 }
 
 static bool widen_column(struct table_destination *destination, const struct table *table,
@@ -119,7 +119,7 @@ static bool widen_column(struct table_destination *destination, const struct tab
     if (!str_equal_fold(str_of(widened.type), str_of(column->type)) &&
         !sql->driver->retype(sql, table, column, widened.type, err))
         return error_prefix(err, "widening the column \"%s\"", column->name);
-    return ledger_set_column(destination, table, &widened, err);
+    return books_set_column(destination, table, &widened, err);
 }
 
 static bool key_is_primary(const struct table *table, const struct names *key) {

@@ -1,9 +1,9 @@
-/* ledger.c: tags, and the list of what Weir made. */
-#include "connector/table/ledger.h"
+/* books.c: tags, and the list of what Weir made. */
+#include "connector/table/books.h"
 #include "base/hash.h"
 #include "base/text.h"
 
-#define LEDGER_FORMAT 1
+#define BOOKS_FORMAT 1
 #define CREATION_LOCK 0
 #define OWNER_IS "pipeline = %S AND destination = %S AND target = %S"
 #define OWNER(destination)                                                                         \
@@ -11,23 +11,23 @@
 #define TAGS(destination) (&(struct table_name){(destination)->config->name.schema, "_weir_tags"})
 #define MADE(destination) (&(struct table_name){(destination)->config->name.schema, "_weir_made"})
 
-bool ledger_look(struct table_destination *destination, struct error *err) {
-    if (destination->has_ledger) return true;
+bool books_look(struct table_destination *destination, struct error *err) {
+    if (destination->has_books) return true;
     struct sql *sql = destination->sql;
     struct arena arena = {0};
     struct table tags = {.name = *TAGS(destination)}, made = {.name = *MADE(destination)};
     bool ok = sql->driver->describe(sql, &arena, &tags, err) &&
               sql->driver->describe(sql, &arena, &made, err);
-    destination->has_ledger = ok && tags.exists && made.exists;
+    destination->has_books = ok && tags.exists && made.exists;
     arena_release(&arena);
     return ok;
 }
 
-bool ledger_create(struct table_destination *destination, struct error *err) {
+bool books_create(struct table_destination *destination, struct error *err) {
     struct sql *sql = destination->sql;
-    if (!ledger_look(destination, err)) return false;
-    if (destination->has_ledger) return true;
-    destination->has_ledger =
+    if (!books_look(destination, err)) return false;
+    if (destination->has_books) return true;
+    destination->has_books =
         sql->driver->begin_write(sql, CREATION_LOCK, err) &&
         sql_run(sql, err,
                 "CREATE TABLE IF NOT EXISTS %T (pipeline text, destination text, target text, "
@@ -40,23 +40,23 @@ bool ledger_create(struct table_destination *destination, struct error *err) {
                 "seen bigint, PRIMARY KEY (table_name, column_name))",
                 MADE(destination)) &&
         sql_run(sql, err, "COMMIT");
-    return destination->has_ledger;
+    return destination->has_books;
 }
 
-uint32_t ledger_lock(const struct table_destination *destination) {
+uint32_t books_lock(const struct table_destination *destination) {
     const char *parts[] = {OWNER(destination), destination->config->name.schema};
     uint64_t sum = 0;
     for (size_t i = 0; i < COUNT_OF(parts); i++) sum = checksum(str_of(parts[i]), sum);
     return (uint32_t)(sum % INT32_MAX) + 1;
 }
 
-bool ledger_read_tag(struct table_destination *destination, struct tag *tag, struct error *err) {
+bool books_read_tag(struct table_destination *destination, struct tag *tag, struct error *err) {
     struct rows rows;
     if (!sql_query(destination->sql, &destination->arena, &rows, err,
                    "SELECT checkpoint, piece, token, format FROM %T WHERE " OWNER_IS,
                    TAGS(destination), OWNER(destination)))
         return false;
-    if (rows_int(&rows, 0, 3) > LEDGER_FORMAT)
+    if (rows_int(&rows, 0, 3) > BOOKS_FORMAT)
         return error_set(err, ERROR_IRRECOVERABLE, "_weir_tags is of a newer release of Weir");
     *tag = (struct tag){.checkpoint = (uint64_t)rows_int(&rows, 0, 0),
                         .piece = (uint64_t)rows_int(&rows, 0, 1),
@@ -64,15 +64,15 @@ bool ledger_read_tag(struct table_destination *destination, struct tag *tag, str
     return true;
 }
 
-bool ledger_move_tag(struct table_destination *destination, struct tag from, struct tag to,
-                     struct error *err) {
+bool books_move_tag(struct table_destination *destination, struct tag from, struct tag to,
+                    struct error *err) {
     struct sql *sql = destination->sql;
     bool ok = tag_equal(from, (struct tag){0})
                   ? sql_run(sql, err,
                             "INSERT INTO %T VALUES (%S, %S, %S, %I, %I, %I, %I) "
                             "ON CONFLICT DO NOTHING",
                             TAGS(destination), OWNER(destination), to.checkpoint, to.piece,
-                            to.token, (int64_t)LEDGER_FORMAT)
+                            to.token, (int64_t)BOOKS_FORMAT)
                   : sql_run(sql, err,
                             "UPDATE %T SET checkpoint = %I, piece = %I, token = %I WHERE " OWNER_IS
                             " AND checkpoint = %I AND piece = %I AND token = %I",
@@ -82,12 +82,12 @@ bool ledger_move_tag(struct table_destination *destination, struct tag from, str
     return error_set(err, ERROR_TEMPORARY, "another writer has moved this pipeline's tag");
 }
 
-bool ledger_describe(struct table_destination *destination, struct arena *arena,
-                     struct table *table, struct error *err) {
+bool books_describe(struct table_destination *destination, struct arena *arena, struct table *table,
+                    struct error *err) {
     struct sql *sql = destination->sql;
-    if (!sql->driver->describe(sql, arena, table, err) || !ledger_look(destination, err))
+    if (!sql->driver->describe(sql, arena, table, err) || !books_look(destination, err))
         return false;
-    if (!table->exists || !destination->has_ledger) return true;
+    if (!table->exists || !destination->has_books) return true;
     struct rows rows;
     if (!sql_query(sql, arena, &rows, err,
                    "SELECT column_name, type, copied, seen FROM %T WHERE table_name = %S",
@@ -107,8 +107,8 @@ bool ledger_describe(struct table_destination *destination, struct arena *arena,
     return true;
 }
 
-bool ledger_add_table(struct table_destination *destination, const struct table *table, bool keyed,
-                      struct error *err) {
+bool books_add_table(struct table_destination *destination, const struct table *table, bool keyed,
+                     struct error *err) {
     return sql_run(destination->sql, err, "DELETE FROM %T WHERE table_name = %S", MADE(destination),
                    table->name.name) &&
            sql_run(destination->sql, err,
@@ -117,8 +117,8 @@ bool ledger_add_table(struct table_destination *destination, const struct table 
                    table->key_source);
 }
 
-bool ledger_set_column(struct table_destination *destination, const struct table *table,
-                       const struct table_column *column, struct error *err) {
+bool books_set_column(struct table_destination *destination, const struct table *table,
+                      const struct table_column *column, struct error *err) {
     return sql_run(destination->sql, err,
                    "INSERT INTO %T VALUES (%S, %S, %S, %S, %S, NULL, %S, %S, %I) "
                    "ON CONFLICT (table_name, column_name) DO UPDATE SET type = excluded.type, "
@@ -127,7 +127,7 @@ bool ledger_set_column(struct table_destination *destination, const struct table
                    column->type, column->copied, (int64_t)column->seen);
 }
 
-bool ledger_clear_tables(struct table_destination *destination, struct error *err) {
+bool books_clear_tables(struct table_destination *destination, struct error *err) {
     struct sql *sql = destination->sql;
     struct rows rows;
     if (!sql_query(sql, &destination->arena, &rows, err,
