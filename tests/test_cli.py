@@ -4,7 +4,9 @@ import os
 import pty
 import re
 import signal
+import socket
 import subprocess
+import time
 import urllib.request
 
 import pytest
@@ -62,6 +64,15 @@ def test_wrong_usage_exits_2(project, arguments, part):
     result = project.weir(*arguments, status=2)
     assert part in result.stderr
     assert result.stdout == ""
+
+
+def test_a_server_gets_a_moment_to_start(project):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        started = time.monotonic()
+        refusal = project.weir("list", "--server", "{}:{}".format(*silent.getsockname()), status=1)
+    assert time.monotonic() - started > 0.9
+    assert "Is `weir serve` running there?" in refusal.stderr
 
 
 def test_help_and_version(project):

@@ -1,9 +1,11 @@
 /* remote.c: the client side of the server's routes. */
 #include "cli/remote.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 #define SERVER_DEFAULT "http://127.0.0.1:9644"
 #define ANSWER_MS 180000
+#define START_MS 1000
 
 const struct flag remote_flags[] = {
     {.name = "server",
@@ -31,6 +33,19 @@ static bool refused(struct arena *arena, const struct http_response *response, s
     return error_hint(err, "%s", doc_text(doc_get(body, "hint"), ""));
 }
 
+/* The line before, in a script, may be `weir serve &`. */
+static bool send_when_up(struct http_client *client, const struct http_request *request,
+                         struct http_response *response, struct error *err) {
+    for (int64_t end_ms = clock_steady_ms() + START_MS;; clock_sleep_ms(50)) {
+        struct error failure;
+        if (http_send(client, request, response, &failure)) return true;
+        if (response->unconnected && clock_steady_ms() < end_ms) continue;
+        *err = failure;
+        return error_hint(err,
+                          "Is `weir serve` running there? --server or WEIR_SERVER names another.");
+    }
+}
+
 bool remote_send(struct invocation *invocation, const struct http_request *request,
                  struct str *body, struct error *err) {
     const char *url = flag_or_variable(invocation, "server", "WEIR_SERVER", SERVER_DEFAULT);
@@ -43,10 +58,8 @@ bool remote_send(struct invocation *invocation, const struct http_request *reque
                          err);
     if (!client) return false;
     struct http_response response = {0};
-    bool ok =
-        http_send(client, request, &response, err) ||
-        error_hint(err, "Is `weir serve` running there? --server or WEIR_SERVER names another.");
-    ok = ok && (response.status / 100 == 2 || refused(&invocation->arena, &response, err));
+    bool ok = send_when_up(client, request, &response, err) &&
+              (response.status / 100 == 2 || refused(&invocation->arena, &response, err));
     if (ok && body) *body = arena_copy(&invocation->arena, buffer_str(&response.body));
     buffer_release(&response.body);
     http_client_close(client);

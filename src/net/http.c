@@ -221,6 +221,7 @@ bool http_send(struct http_client *client, const struct http_request *request,
     curl_easy_setopt(client->easy, CURLOPT_HTTPHEADER, NULL);
     curl_slist_free_all(headers);
     response->status = response_status(client->easy);
+    response->unconnected = result == CURLE_COULDNT_CONNECT;
     if (result == CURLE_OK) return true;
     return transfer_error(&transfer, result, err);
 }

@@ -31,6 +31,7 @@ struct http_request {
 struct http_response {
     int status;
     struct buffer body;
+    bool unconnected; /* On failure: no connection was made, so nothing was sent. */
 };
 
 struct http_client; /* One thread at a time. */
