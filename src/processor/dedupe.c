@@ -28,6 +28,7 @@ struct dedupe {
     uint64_t *filter;
     size_t filter_words;
     struct buffer key, value;
+    struct arena scratch;
 };
 
 static const struct option_spec options[] = {
@@ -84,6 +85,7 @@ static void dedupe_close(void *self) {
     struct dedupe *dedupe = self;
     map_release(&dedupe->fresh);
     free(dedupe->filter);
+    arena_release(&dedupe->scratch);
     buffer_release(&dedupe->key);
     buffer_release(&dedupe->value);
     free(dedupe);
@@ -170,14 +172,10 @@ static int compare_columns(const void *a, const void *b) {
     return str_compare(((const struct column *)a)->name, ((const struct column *)b)->name);
 }
 
-/* The chunk with nothing but columns, in order of their names. */
-static struct chunk *by_name(const struct chunk *chunk, struct error *err) {
+/* The chunk with nothing but columns, in order of their names. NULL if it is too sparse. */
+static struct chunk *by_name(const struct chunk *chunk) {
     struct chunk *whole = chunk_share(chunk);
-    if (!chunk_expand(whole)) {
-        error_set(err, ERROR_ADJUST, "records have more than %d different fields", COLUMNS_MAX);
-        error_hint(err, "Name the fields that make a duplicate in `by`.");
-        return NULL;
-    }
+    if (!chunk_expand_if_dense(whole)) return NULL;
     if (whole->column_count)
         qsort(whole->columns, whole->column_count, sizeof *whole->columns, compare_columns);
     return whole;
@@ -189,6 +187,14 @@ static void put_record(struct buffer *key, const struct chunk *whole, uint32_t r
         buffer_put_str(key, whole->columns[i].name);
         value_add_key(key, whole->columns[i].values[row]);
     }
+}
+
+/* For a row of a sparse chunk. False if it has too many fields. */
+static bool put_lone_record(struct dedupe *dedupe, const struct chunk *chunk, uint32_t row) {
+    arena_reset(&dedupe->scratch);
+    const struct chunk *whole = by_name(chunk_take_row(chunk, row, &dedupe->scratch));
+    if (whole) put_record(&dedupe->key, whole, 0);
+    return whole;
 }
 
 static bool note_key(struct dedupe *dedupe, bool *seen, struct error *err) {
@@ -212,17 +218,20 @@ static bool process(void *self, struct piece *piece, UNUSED unsigned input, stru
     const struct keys *keys = &dedupe->config->keys;
     struct failures failures = {0};
     const struct value **columns = keys_eval(keys, chunk, &failures);
-    const struct chunk *whole = keys->count ? chunk : by_name(chunk, err);
-    if (!whole) return false;
+    const struct chunk *whole = keys->count ? chunk : by_name(chunk);
     uint32_t count, kept = 0, *rows = reject_failures(piece, chunk, &failures, &count);
     for (uint32_t i = 0; i < count; i++) {
         if (chunk_is_deleted(chunk, rows[i])) continue;
         bool seen;
         dedupe->key.size = 0;
-        if (keys->count)
+        if (keys->count) {
             keys_put(&dedupe->key, columns, keys->count, rows[i]);
-        else
+        } else if (whole) {
             put_record(&dedupe->key, whole, rows[i]);
+        } else if (!put_lone_record(dedupe, chunk, rows[i])) {
+            piece_reject(piece, chunk, rows[i], TOO_MANY_FIELDS "; name the key's in `by`");
+            continue;
+        }
         if (!note_key(dedupe, &seen, err)) return false;
         if (!seen) rows[kept++] = rows[i];
     }

@@ -33,32 +33,36 @@ static void add_leaves(const struct flatten *flatten, struct scatter *scatter, u
                      buffer_text(name));
 }
 
-static bool process(void *self, struct piece *piece, unsigned input UNUSED, struct chunk *chunk,
-                    struct error *err UNUSED) {
-    struct failures failures = {0};
-    struct scatter scatter = {.chunk = chunk, .failures = &failures};
-    struct chunk *wide = chunk_share(chunk), *output = chunk_share(chunk);
+static struct chunk *flatten_chunk(void *self, struct scatter *scatter) {
+    struct chunk *wide = chunk_share(scatter->chunk), *output = chunk_share(scatter->chunk);
+    if (!chunk_expand_if_dense(wide)) {
+        scatter_overflow(scatter);
+        return output;
+    }
     struct buffer name = {0};
-    bool fits = chunk_expand(wide);
-    for (uint32_t row = 0; row < chunk->count; row++) {
-        if (!fits)
-            failures_add(&failures, chunk, row, "these records have more than %d field names",
-                         COLUMNS_MAX);
-        for (uint32_t i = 0; fits && i < wide->column_count; i++) {
+    for (uint32_t row = 0; row < wide->count; row++) {
+        for (uint32_t i = 0; i < wide->column_count; i++) {
             if (wide->columns[i].values[row].type == VALUE_MISSING) continue;
             name.size = 0;
             buffer_add_str(&name, wide->columns[i].name);
-            add_leaves(self, &scatter, row, &name, wide->columns[i].values[row]);
+            add_leaves(self, scatter, row, &name, wide->columns[i].values[row]);
         }
     }
     buffer_release(&name);
     chunk_clear(output);
-    scatter_finish(&scatter, output);
+    scatter_finish(scatter, output);
     for (uint32_t i = 0; i < wide->column_count; i++) {
         struct column *kept =
             wide->columns[i].declared ? chunk_find(output, wide->columns[i].name) : NULL;
         if (kept) kept->declared = wide->columns[i].declared;
     }
+    return output;
+}
+
+static bool process(void *self, struct piece *piece, unsigned input UNUSED, struct chunk *chunk,
+                    struct error *err UNUSED) {
+    struct failures failures = {0};
+    struct chunk *output = scatter_run(chunk, &failures, flatten_chunk, self);
     emit_unfailed(piece, chunk, output, &failures);
     return true;
 }

@@ -159,13 +159,17 @@ static const char *read_logfmt(struct scatter *scatter, uint32_t row, struct str
     return NULL;
 }
 
-static bool process(void *self, struct piece *piece, unsigned input UNUSED, struct chunk *chunk,
-                    struct error *err) {
-    const struct parse *parse = self;
-    struct failures failures = {0};
-    struct scatter scatter = {.chunk = chunk, .failures = &failures};
+struct parsing {
+    const struct parse *parse;
+    struct str changed_key; /* Null unless a key would be changed. */
+};
+
+static struct chunk *parse_chunk(void *self, struct scatter *scatter) {
+    struct parsing *parsing = self;
+    const struct parse *parse = parsing->parse;
+    struct chunk *chunk = scatter->chunk;
     struct matcher matcher = {.regex = parse->pattern};
-    const struct value *texts = expr_eval(parse->input, chunk, &failures);
+    const struct value *texts = expr_eval(parse->input, chunk, scatter->failures);
     for (uint32_t row = 0; row < chunk->count; row++) {
         if (chunk_is_deleted(chunk, row)) continue;
         struct str text = texts[row].type == VALUE_BYTES ? value_str(texts[row])
@@ -173,24 +177,33 @@ static bool process(void *self, struct piece *piece, unsigned input UNUSED, stru
         const char *reason = !text.data ? "it is null or missing"
                              : texts[row].type == VALUE_BYTES && !utf8_valid(text)
                                  ? "it is not UTF-8"
-                             : parse->pattern ? read_groups(parse, &matcher, &scatter, row, text)
-                             : parse->format == FORMAT_JSON ? read_json(&scatter, row, text)
-                                                            : read_logfmt(&scatter, row, text);
+                             : parse->pattern ? read_groups(parse, &matcher, scatter, row, text)
+                             : parse->format == FORMAT_JSON ? read_json(scatter, row, text)
+                                                            : read_logfmt(scatter, row, text);
         if (reason)
-            failures_add(&failures, chunk, row, "cannot parse \"%s\" as %s: %s", parse->field,
-                         parse->regex ? "the pattern" : format_names[parse->format], reason);
+            failures_add(scatter->failures, chunk, row, "cannot parse \"%s\" as %s: %s",
+                         parse->field, parse->regex ? "the pattern" : format_names[parse->format],
+                         reason);
     }
     if (parse->pattern) matcher_release(&matcher);
-    bool ok = true;
-    for (uint32_t i = 0; ok && i < chunk->key_count; i++)
-        if (map_get(&scatter.columns, chunk->keys[i].name) ||
+    for (uint32_t i = 0; !parsing->changed_key.data && i < chunk->key_count; i++)
+        if (map_get(&scatter->columns, chunk->keys[i].name) ||
             (!parse->keep && str_is(chunk->keys[i].name, parse->field)))
-            ok = keys_refuse(chunk->keys[i].name, "change", err);
+            parsing->changed_key = chunk->keys[i].name;
     struct chunk *output = chunk_share(chunk);
     if (!parse->keep) chunk_drop(output, str_of(parse->field));
-    scatter_finish(&scatter, output);
-    if (ok) emit_unfailed(piece, chunk, output, &failures);
-    return ok;
+    scatter_finish(scatter, output);
+    return output;
+}
+
+static bool process(void *self, struct piece *piece, unsigned input UNUSED, struct chunk *chunk,
+                    struct error *err) {
+    struct parsing parsing = {.parse = self};
+    struct failures failures = {0};
+    struct chunk *output = scatter_run(chunk, &failures, parse_chunk, &parsing);
+    if (parsing.changed_key.data) return keys_refuse(parsing.changed_key, "change", err);
+    emit_unfailed(piece, chunk, output, &failures);
+    return true;
 }
 
 const struct processor_type processor_parse = {

@@ -70,6 +70,12 @@ struct chunk *chunk_take(const struct chunk *chunk, const uint32_t *rows, uint32
     return taken;
 }
 
+struct chunk *chunk_take_row(const struct chunk *chunk, uint32_t row, struct arena *arena) {
+    struct chunk moved = *chunk;
+    moved.arena = arena;
+    return chunk_take(&moved, &row, 1);
+}
+
 struct column *chunk_find(const struct chunk *chunk, struct str name) {
     for (uint32_t i = 0; i < chunk->column_count; i++)
         if (str_equal(chunk->columns[i].name, name)) return &chunk->columns[i];
@@ -128,11 +134,11 @@ void chunk_clear(struct chunk *chunk) {
 
 /* Records mostly repeat the order of their fields, so the next column is tried first. */
 static struct column *expanded_column(struct chunk *wide, struct map *indices, struct str name,
-                                      uint32_t *next) {
+                                      uint32_t columns_max, uint32_t *next) {
     if (*next >= wide->column_count || !str_equal(wide->columns[*next].name, name)) {
         struct map_entry *entry = map_entry(indices, name);
         *next = (uint32_t)(entry - indices->entries);
-        if (*next >= COLUMNS_MAX) return NULL;
+        if (*next >= columns_max) return NULL;
         if (*next == wide->column_count)
             chunk_add(wide, name, ARENA_ZEROS(wide->arena, struct value, wide->count));
     }
@@ -145,7 +151,7 @@ static bool is_all_missing(const struct value *values, uint32_t count) {
     return true;
 }
 
-bool chunk_expand(struct chunk *chunk) {
+static bool expand(struct chunk *chunk, uint32_t columns_max) {
     if (!chunk->base) return true;
     struct chunk *wide = chunk_new(chunk->arena, chunk->count);
     struct map indices = {0};
@@ -153,8 +159,8 @@ bool chunk_expand(struct chunk *chunk) {
     for (uint32_t row = 0; fits && row < chunk->count; row++) {
         uint32_t next = 0;
         for (struct json_walk walk = json_walk(chunk->base[row]); fits && json_next(&walk);) {
-            struct column *column =
-                expanded_column(wide, &indices, json_unescape(chunk->arena, walk.key), &next);
+            struct column *column = expanded_column(
+                wide, &indices, json_unescape(chunk->arena, walk.key), columns_max, &next);
             if ((fits = column != NULL))
                 ((struct value *)column->values)[row] = value_from_json(chunk->arena, walk.item);
         }
@@ -173,6 +179,19 @@ bool chunk_expand(struct chunk *chunk) {
     chunk->column_count = wide->column_count;
     chunk->base = NULL;
     return true;
+}
+
+bool chunk_expand(struct chunk *chunk) {
+    return expand(chunk, COLUMNS_MAX);
+}
+
+uint32_t chunk_columns_max(const struct chunk *chunk) {
+    enum { CELLS_MAX = 1 << 20 };
+    return MIN(COLUMNS_MAX, chunk->column_count + CELLS_MAX / MAX(chunk->count, 1));
+}
+
+bool chunk_expand_if_dense(struct chunk *chunk) {
+    return expand(chunk, chunk_columns_max(chunk));
 }
 
 void chunk_add_key(struct chunk *chunk, struct str name, const struct value *values) {

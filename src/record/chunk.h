@@ -10,6 +10,7 @@
 #define CHUNK_ROWS 2048 /* What a producer of chunks aims for. Not a limit. */
 #define RECORD_BYTES_MAX (16 * MIB)
 #define COLUMNS_MAX 10000
+#define TOO_MANY_FIELDS "the record has more than the limit of 10,000 fields"
 
 struct column {
     struct str name; /* A top-level field. */
@@ -80,6 +81,7 @@ struct chunk *chunk_new(struct arena *arena, uint32_t count);
 struct chunk *chunk_share(const struct chunk *chunk); /* A copy that shares the value arrays. */
 /* A new chunk of the given rows, which may repeat or come in any order. */
 struct chunk *chunk_take(const struct chunk *chunk, const uint32_t *rows, uint32_t count);
+struct chunk *chunk_take_row(const struct chunk *chunk, uint32_t row, struct arena *arena);
 
 /* Never NULL: a field that is not a column yet is read from the base and cached, or is missing. */
 const struct value *chunk_field(struct chunk *chunk, struct str name);
@@ -93,6 +95,10 @@ void chunk_clear(struct chunk *chunk); /* Removes every field. Keys and source s
 /* Turns the base into columns, in order of first appearance, so that `columns` is all there is.
  * False, with nothing changed, if that takes more than COLUMNS_MAX. */
 MUST_USE bool chunk_expand(struct chunk *chunk);
+/* The same, up to chunk_columns_max, for a stage that can else take the rows one by one. */
+MUST_USE bool chunk_expand_if_dense(struct chunk *chunk);
+/* As many columns as its rows can be given in a few megabytes. COLUMNS_MAX for one row. */
+uint32_t chunk_columns_max(const struct chunk *chunk);
 void chunk_add_key(struct chunk *chunk, struct str name, const struct value *values);
 
 static inline bool chunk_is_deleted(const struct chunk *chunk, uint32_t row) {

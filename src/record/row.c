@@ -190,6 +190,9 @@ static void unpack_columns(struct row_builder *builder, struct cursor *packed, b
     for (struct str name; (name = cursor_str(packed)).data && !packed->failed;) {
         struct str declared = cursor_str(packed);
         struct value value = value_unpack(packed, builder->chunk->arena);
+        /* A row's names differ, so those of the first need no search. */
+        if (!keys && builder->chunk->count == 1)
+            chunk_add(builder->chunk, name, new_values(builder))->changed = true;
         struct column *column =
             keys ? set_key(builder, name, value) : row_builder_set(builder, name, value);
         if (declared.size && !declared.data[declared.size - 1]) column->declared = declared.data;
