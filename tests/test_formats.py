@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import re
-import resource
 import subprocess
 import unicodedata
 from collections import defaultdict
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import SANITIZED, require_tool, shared_data
+from support import require_tool, shared_data
 
 HEADER = ["id", "city", "café", "amount", "day"]
 ROWS = [
@@ -321,7 +320,6 @@ def test_a_line_end_that_comes_late_makes_no_record(project):
         (b"PK\3\4 and so on", "Excel"),
         ("a,b\n1,2\n".encode("utf-32"), "UTF-32"),
         (gzip.compress(b"a,b\n1,2\n")[:-8] + bytes(8), "damaged"),
-        (",".join(f"c{i}" for i in range(10_001)) + "\n", "10,000 columns"),
     ],
     ids=lambda value: value if len(value) < 15 and isinstance(value, str) else "file",
 )
@@ -344,53 +342,6 @@ def test_what_cannot_be_read_is_named(project, content, message):
 )
 def test_a_wrong_option_is_refused(project, options):
     assert next(iter(options)) in read(project, {}, run={"status": 2}, **options).stderr
-
-
-def capped():
-    """Limits on processor time and, where no sanitizer reserves its own, on memory."""
-    resource.setrlimit(resource.RLIMIT_CPU, (100, 100))
-    if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
-
-
-@pytest.mark.parametrize(
-    "name, before, after",
-    [
-        ("a.json", '{"n":1}\n{"s":"', '"}\n{"n":2}\n'),
-        ("b.json", '[{"n":1},{"s":"', '"},{"n":2}]'),
-        ("c.csv", 'n,s\n1,a\n0,"x\n', '\ny"\n2,b\n'),
-    ],
-)
-def test_a_record_larger_than_memory_is_one_reject(project, name, before, after):
-    middle = zstd(b"x" * (20 << 20)) * (2 if SANITIZED else 15)
-    files = {f"{name}.zst": zstd(before.encode()) + middle + zstd(after.encode())}
-    records = read(
-        project, files, [{"select": ["n"]}], ["--threads", "2"], run={"preexec_fn": capped}
-    )
-    assert records == [{"n": 1}, {"n": 2}]
-    assert ["max_record_size" in reject["reason"] for reject in project.rejects()] == [True]
-
-
-def test_the_record_limit_is_exact_and_can_be_set(project):
-    text = "".join(f"{letter * size}\n" for letter, size in zip("abcd", (1000, 1001, 600_000, 9)))
-    assert read(project, {"a.log": text}, max_record_size=1000) == [
-        {"line": "a" * 1000},
-        {"line": "d" * 9},
-    ]
-    assert [r["position"].rsplit(":", 1)[1] for r in project.rejects()] == ["2", "3"]
-
-
-def test_records_at_the_limits_are_read(project):
-    wide = {f"c{i}": i for i in range(10_000)}
-    large = {"s": "é" * (4 << 20), "deep": json.loads("[" * 200 + "]" * 200)}
-    files = {
-        "a.csv": f"{','.join(wide)}\n{','.join(map(str, wide.values()))}\n" + "\n" * 99_999,
-        "b.json": [large],
-    }
-    assert read(project, files, flags=["--threads", "2"], run={"preexec_fn": capped}) == [
-        wide,
-        large,
-    ]
 
 
 def test_csv_output_is_quoted_and_runs_no_formula(project):

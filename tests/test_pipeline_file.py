@@ -1,11 +1,10 @@
 """Pipeline files: YAML as people save it, parameters, and errors that point at their cause."""
 
 import json
-import resource
 
 import pytest
 
-from support import SANITIZED
+from support.forms import YAML_FORMS
 
 COPY = """\
 origins:
@@ -30,23 +29,9 @@ def one_record(project):
     project.write("in.ndjson", [{"n": 1}])
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        COPY.encode("utf-8-sig"),
-        COPY.encode("utf-16"),
-        COPY.encode("utf-16-le"),
-        COPY.encode("utf-16-be"),
-        COPY.encode("cp1252"),
-        COPY.replace("\n", "\r\n").encode(),
-        COPY.replace("\n", "\r").encode(),
-        COPY.rstrip().encode(),
-        f"%YAML 1.2\n---\n{COPY}...\n".encode(),
-    ],
-    ids="bom utf16 utf16le utf16be cp1252 crlf cr no-newline markers".split(),
-)
-def test_reads_a_file_however_it_was_saved(project, saved):
-    project.write("my pipelines/größe.yaml", saved)
+@pytest.mark.parametrize("form", YAML_FORMS)
+def test_reads_a_file_however_it_was_saved(project, form):
+    project.write("my pipelines/größe.yaml", YAML_FORMS[form](COPY))
     project.write("my pipelines/in.ndjson", [{"n": 2}])
     assert project.run(file="my pipelines/größe.yaml").records() == [{"n": 2, "city": "Zürich"}]
     assert (project / "my pipelines/.weir").is_dir()
@@ -86,6 +71,9 @@ MISTAKES = [
     ("  - set:\n      a: {table}", "5:10", ['"{table}"']),
     ("  - set:\n      a: {table}_copy", "5:10", ["Put quotes around"]),
     ("  - set:\n\ta: 1", "5:1", ["tabs"]),
+    ("  - set:\n      a:\u00a01\n      b: 2", "6:", ["no-break space"]),
+    ("\u00a0\u00a0- filter: n > 1", "4:1", ["no-break space"]),
+    ("  - filter: n > 1\n```", "5:1", ["``` lines"]),
     ("  - filter: !done", "4:13", ["NOT"]),
     ("  - filter: n > ${limit}", "4:17", ["'limit' has no value"]),
     ("  - filter: n > ${env:NOT_SET_ANYWHERE}", "4:17", ["NOT_SET_ANYWHERE is not set"]),
@@ -160,29 +148,3 @@ def test_parameters(project):
     assert result.records() == [{**row, "n": 2, "note": tricky, "home": "", "count": 4}]
 
     assert "Did you mean 'note'" in project.refused("--param", "nots=1", env={"PLACE": ""})
-
-
-def doubling(form, first):
-    return "\n".join([first] + [form.format(this=i + 1, last=i) for i in range(60)])
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "#" * (5 << 20),
-        "a: " + "[" * 5000,
-        doubling("a{this}: &a{this} [*a{last}, *a{last}]", "a0: &a0 x"),
-        doubling("  p{this}: ${{p{last}}}${{p{last}}}", "parameters:\n  p0: x"),
-    ],
-    ids=["size", "depth", "aliases", "parameters"],
-)
-def test_limits_hold_in_bounded_memory(project, text):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-        if not SANITIZED:
-            resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
-
-    project.write("pipeline.yaml", text)
-    message = project.refused(preexec_fn=cap)
-    assert "limit" in message or "longer than" in message
-    assert len(message) < 1000

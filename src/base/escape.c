@@ -74,12 +74,16 @@ void add_json_string(struct buffer *out, struct str text) {
         uint8_t byte = (uint8_t)text.data[at];
         size_t length = byte < 0x80 ? byte >= 0x20 && byte != '"' && byte != '\\'
                                     : utf8_length_at(text.data + at, text.data + text.size);
-        if (LIKELY(length)) {
+        /* JSON allows U+0080 to U+009F as they are, but some terminals obey them. */
+        bool control = UNLIKELY(byte == 0xc2) && length && (uint8_t)text.data[at + 1] < 0xa0;
+        if (LIKELY(length && !control)) {
             at += length;
             continue;
         }
         buffer_add(out, text.data + start, at - start);
-        if (short_escape(byte))
+        if (control)
+            buffer_printf(out, "\\u%04x", (uint8_t)text.data[++at]);
+        else if (short_escape(byte))
             buffer_add(out, (char[]){'\\', short_escape(byte)}, 2);
         else
             buffer_printf(out, "\\u%04x", byte < 0x80 ? byte : 0xfffd);

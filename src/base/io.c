@@ -127,15 +127,18 @@ bool io_make_folders(const char *path, struct error *err) {
 bool io_read_file(const char *path, size_t size_max, struct buffer *out, struct error *err) {
     int fd = io_open(path, O_RDONLY, err);
     bool ok = fd >= 0;
-    for (size_t start = out->size; ok;) {
+    struct stat facts;
+    bool too_long =
+        ok && !fstat(fd, &facts) && S_ISREG(facts.st_mode) && (uint64_t)facts.st_size > size_max;
+    for (size_t start = out->size; ok && !too_long; too_long = out->size - start > size_max) {
         ssize_t count = read(fd, buffer_reserve(out, 64 * KIB), 64 * KIB);
         if (count == 0) break;
         if (count < 0 && errno != EINTR) ok = error_system(err, "cannot read \"%s\"", path);
         if (count > 0) out->size += (size_t)count;
-        if (out->size - start > size_max)
-            ok = error_set(err, ERROR_IRRECOVERABLE, "\"%s\" is longer than the limit of %zu bytes",
-                           path, size_max);
     }
+    if (too_long)
+        ok = error_set(err, ERROR_IRRECOVERABLE, "\"%s\" is longer than the limit of %zu bytes",
+                       path, size_max);
     io_close(fd);
     return ok;
 }

@@ -17,6 +17,32 @@ static const char go_module[] =
     "module transform\n\ngo 1.21\n\nrequire "
     "github.com/redpanda-data/redpanda/src/transform-sdk/go/transform v1.1.0\n";
 
+/* rpk's keys, and then ours. */
+static bool check_keys(const struct doc *project, struct error *err) {
+    static const char *const keys[] = {"name",         "description",   "language", "input-topic",
+                                       "output-topic", "output-topics", "env",      "compression",
+                                       "from-offset",  "on-error",      "memory",   "timeout"};
+    if (project->type != DOC_MAP) return doc_error(project, err, "it is not a map");
+    DOC_EACH(item, project) {
+        struct nearest nearest = {.wanted = item->key};
+        size_t i = 0;
+        for (; i < COUNT_OF(keys) && strcmp(keys[i], item->key) != 0; i++)
+            nearest_offer(&nearest, keys[i]);
+        if (i == COUNT_OF(keys)) {
+            doc_error(item, err, "unknown key '%s'", item->key);
+            err->line = item->key_line;
+            return nearest.best && error_hint(err, "Did you mean '%s'?", nearest.best);
+        }
+        if (!strcmp(item->key, "output-topics")) {
+            if (item->type != DOC_LIST && item->type != DOC_NULL)
+                return doc_error(item, err, "'output-topics' is a list, such as [out]");
+        } else if (item->type >= DOC_LIST && strcmp(item->key, "env") != 0) {
+            return doc_error(item, err, "'%s' takes one value", item->key);
+        }
+    }
+    return true;
+}
+
 struct doc *transform_project_read(struct arena *arena, struct error *err) {
     if (!io_exists(PROJECT_FILE)) return doc_new(arena, DOC_MAP);
     struct buffer text = {0};
@@ -24,9 +50,11 @@ struct doc *transform_project_read(struct arena *arena, struct error *err) {
                               ? yaml_load(arena, arena_copy(arena, buffer_str(&text)), err)
                               : NULL;
     buffer_release(&text);
-    if (doc_is(project, DOC_MAP)) return project;
-    if (project) error_set(err, ERROR_DEFINITION, "it is not a map");
-    error_prefix(err, PROJECT_FILE);
+    if (project && check_keys(project, err)) return project;
+    if (err->line)
+        error_prefix(err, PROJECT_FILE ":%u", err->line);
+    else
+        error_prefix(err, PROJECT_FILE);
     return NULL;
 }
 

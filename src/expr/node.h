@@ -151,7 +151,6 @@ bool give_list(struct call *call);
 const char *describe_value(struct arena *arena, struct value value); /* Short, for messages. */
 bool value_to_truth(struct value value, struct value *out);          /* As a boolean or null. */
 bool interval_parse(struct str text, struct interval *out);
-struct str other_accents(struct arena *arena, struct str name); /* Null if it has none. */
 /* value_compare, after giving each side the type that the other calls for. False if that makes
  * one null. */
 bool compare_values(struct arena *arena, struct value a, struct value b, int *order);

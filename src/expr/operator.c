@@ -1,6 +1,7 @@
 /* operator.c: arithmetic, bits, `||` and `.`. */
 #include "base/text.h"
 #include "expr/node.h"
+#include "record/unicode.h"
 #include <math.h>
 
 static inline double as_double(struct value number) {
@@ -121,7 +122,7 @@ static bool join(struct call *call) {
 struct value member_of(struct arena *arena, struct value object, struct str name) {
     struct value member = value_field(arena, object, name);
     if (member.type != VALUE_MISSING || object.type != VALUE_OBJECT) return member;
-    struct str other = other_accents(arena, name);
+    struct str other = unicode_other_form(arena, name);
     return other.data ? value_field(arena, object, other) : member;
 }
 

@@ -73,16 +73,10 @@ struct expr *make_constant(struct parser *parser, const struct token *first, str
     return node;
 }
 
-struct str other_accents(struct arena *arena, struct str name) {
-    struct str other = unicode_compose(arena, name);
-    if (str_equal(other, name)) other = unicode_decompose(arena, name);
-    return str_equal(other, name) ? (struct str){0} : other;
-}
-
 struct expr *make_field(struct parser *parser, const struct token *first, struct str name) {
     struct expr *node = make_node(parser, first, NODE_FIELD);
     node->name = arena_copy(parser->arena, name);
-    node->other_name = other_accents(parser->arena, node->name);
+    node->other_name = unicode_other_form(parser->arena, node->name);
     return node;
 }
 

@@ -3,6 +3,7 @@
 #include "format/charset.h"
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define READ_BYTES (64 * KIB)
 
@@ -53,6 +54,11 @@ static bool unzstd_some(struct unpacker *unpacker, char *out, size_t size, size_
     ZSTD_outBuffer output = {out, size, 0};
     if (!unpacker->in_member && !input.size) return true;
     size_t status = ZSTD_decompressStream(unpacker->zstd, &output, &input);
+    if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge) {
+        error_set(err, ERROR_IRRECOVERABLE, "\"%s\": its zstd window is past the limit of 128 MiB",
+                  unpacker->name);
+        return error_hint(err, "Compress it again without --long.");
+    }
     if (ZSTD_isError(status)) return damaged(unpacker, ZSTD_getErrorName(status), err);
     unpacker->packed_at += input.pos;
     *got = output.pos;

@@ -2,11 +2,12 @@
 #include "front/yaml.h"
 #include "base/io.h"
 #include "base/json.h"
+#include "base/map.h"
 #include "base/text.h"
 #include <iconv.h>
 #include <yaml.h>
 
-#define MAP_KEYS_MAX 20000 /* Keys are compared one by one. */
+#define MAP_KEYS_MAX 20000 /* Readers look a key up by going through them all. */
 #define ANCHORS_MAX 1000
 
 static const char *encoding_of(struct str bytes) {
@@ -77,8 +78,12 @@ static bool contains(struct str text, const char *part) {
     return text.size && memmem(text.data, text.size, part, strlen(part));
 }
 
-static const char *syntax_hint(struct str line, const char *problem) {
+static const char *syntax_hint(struct str text, uint32_t number, const char *problem) {
+    struct str line = definition_line(text, number);
     if (contains(line, "\t")) return "YAML is indented with spaces, never tabs.";
+    if (contains(line, "\u00a0") || contains(text, ":\u00a0"))
+        return "There is a no-break space, as in text pasted from a page. Type a plain one.";
+    if (str_starts(line, STR("```"))) return "Take out the ``` lines around the text.";
     if (contains(line, "{table}") || contains(line, "{checkpoint}") || contains(line, "${"))
         return "Put quotes around a value that starts with {, or that holds { inside [ ] or { }.";
     if (contains(line, ": '") || contains(line, ": \""))
@@ -110,8 +115,7 @@ static bool advance(struct loader *loader) {
     if (parser->error == YAML_READER_ERROR)
         return error_hint(loader->err, "See byte %zu.", parser->problem_offset + 1);
     place(loader->err, parser->problem_mark);
-    struct str line = definition_line(loader->text, loader->err->line);
-    return error_hint(loader->err, "%s", syntax_hint(line, problem));
+    return error_hint(loader->err, "%s", syntax_hint(loader->text, loader->err->line, problem));
 }
 
 static struct doc *load_scalar(struct loader *loader) {
@@ -187,38 +191,43 @@ static bool check_flow_map(const struct doc *map, struct error *err) {
 
 static struct doc *load_node(struct loader *loader, unsigned depth);
 
-static struct doc *load_entry(struct loader *loader, const struct doc *map, unsigned depth) {
-    const struct doc *key = load_node(loader, depth);
-    if (!key) return NULL;
-    const struct doc *earlier = doc_get(map, key->text);
+static bool add_key(struct map *keys, struct doc *key, struct error *err) {
     if (key->type >= DOC_LIST || strlen(key->text) != key->size)
-        doc_error(key, loader->err, "a key must be plain text");
-    else if (earlier)
-        doc_error(key, loader->err, "the key '%s' is already given on line %u", key->text,
-                  earlier->key_line);
-    else if (map->count == MAP_KEYS_MAX)
-        doc_error(key, loader->err, "a map has more than the limit of %d keys", MAP_KEYS_MAX);
-    else if (advance(loader)) {
-        struct doc *item = load_node(loader, depth);
-        if (!item) return NULL;
-        item->key = key->text;
-        item->key_line = key->line;
-        item->key_column = key->column;
-        if (item->type == DOC_NULL && !item->size) {
-            item->line = key->line;
-            item->column = key->column;
-        }
-        return item;
-    }
-    return NULL;
+        return doc_error(key, err, "a key must be plain text");
+    if (!key->style && str_starts(str_of(key->text), STR("\u00a0")))
+        return doc_error(key, err, "this line is indented with no-break spaces; type them again");
+    struct map_entry *entry = map_entry(keys, str_of(key->text));
+    const struct doc *earlier = entry->value;
+    if (earlier)
+        return doc_error(key, err, "the key '%s' is already given on line %u", key->text,
+                         earlier->line);
+    entry->value = key;
+    return keys->count <= MAP_KEYS_MAX ||
+           doc_error(key, err, "a map has more than the limit of %d keys", MAP_KEYS_MAX);
 }
 
-static bool load_items(struct loader *loader, struct doc *parent, bool flow, unsigned depth) {
+static struct doc *load_entry(struct loader *loader, struct map *keys, unsigned depth) {
+    struct doc *key = load_node(loader, depth);
+    if (!key || !add_key(keys, key, loader->err) || !advance(loader)) return NULL;
+    struct doc *item = load_node(loader, depth);
+    if (!item) return NULL;
+    item->key = key->text;
+    item->key_line = key->line;
+    item->key_column = key->column;
+    if (item->type == DOC_NULL && !item->size) {
+        item->line = key->line;
+        item->column = key->column;
+    }
+    return item;
+}
+
+static bool load_items(struct loader *loader, struct doc *parent, struct map *keys, bool flow,
+                       unsigned depth) {
     bool is_map = parent->type == DOC_MAP;
     while (advance(loader)) {
         if (loader->event.type == (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
             return !(flow && is_map) || check_flow_map(parent, loader->err);
-        struct doc *item = is_map ? load_entry(loader, parent, depth) : load_node(loader, depth);
+        struct doc *item = is_map ? load_entry(loader, keys, depth) : load_node(loader, depth);
         if (!item || (flow && !check_not_cut(item, loader->err))) return false;
         if (!is_map) item->key = NULL;
         doc_push(loader->arena, parent, item);
@@ -249,7 +258,10 @@ static struct doc *load_node(struct loader *loader, unsigned depth) {
     if (!is_scalar) {
         bool flow = is_map ? event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
                            : event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
-        if (!load_items(loader, doc, flow, depth + 1)) return NULL;
+        struct map keys = {0};
+        bool ok = load_items(loader, doc, &keys, flow, depth + 1);
+        map_release(&keys);
+        if (!ok) return NULL;
     }
     if (anchor) LIST_PUSH(loader->anchors, (struct anchor){anchor, doc});
     return doc;

@@ -5,6 +5,7 @@
 #include <unicode/unorm2.h>
 #include <unicode/ustring.h>
 
+#define MARKS_MAX ((size_t)256)
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 /* The first and the last four of 4 to 8 bytes. */
@@ -44,8 +45,19 @@ bool unicode_is_alphanumeric(uint32_t code_point) {
     return U_GET_GC_MASK((UChar32)code_point) & (U_GC_L_MASK | U_GC_N_MASK | U_GC_M_MASK);
 }
 
+/* Putting a letter's marks in order takes quadratic time, and no script has nearly so many. */
+static bool has_endless_marks(struct str text) {
+    if (text.size <= 2 * MARKS_MAX) return false;
+    size_t run = 0;
+    for (const char *at = text.data, *end = at + text.size; at < end && run <= MARKS_MAX;) {
+        uint32_t character = unicode_next(&at, end);
+        run = character >= 0x300 && U_GET_GC_MASK((UChar32)character) & U_GC_M_MASK ? run + 1 : 0;
+    }
+    return run > MARKS_MAX;
+}
+
 static struct str normalize(struct arena *arena, struct str text, bool compose) {
-    if (text.size > INT32_MAX / 16 || !utf8_valid(text)) return text;
+    if (text.size > INT32_MAX / 16 || !utf8_valid(text) || has_endless_marks(text)) return text;
     UErrorCode status = U_ZERO_ERROR;
     const UNormalizer2 *form =
         compose ? unorm2_getNFCInstance(&status) : unorm2_getNFDInstance(&status);
@@ -77,6 +89,12 @@ struct str unicode_compose(struct arena *arena, struct str text) {
 
 struct str unicode_decompose(struct arena *arena, struct str text) {
     return unicode_is_ascii(text) ? text : normalize(arena, text, false);
+}
+
+struct str unicode_other_form(struct arena *arena, struct str text) {
+    struct str other = unicode_compose(arena, text);
+    if (str_equal(other, text)) other = unicode_decompose(arena, text);
+    return str_equal(other, text) ? (struct str){0} : other;
 }
 
 struct str unicode_strip_accents(struct arena *arena, struct str text) {

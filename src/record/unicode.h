@@ -6,6 +6,8 @@
 bool unicode_is_ascii(struct str text);
 struct str unicode_compose(struct arena *arena, struct str text);   /* NFC. */
 struct str unicode_decompose(struct arena *arena, struct str text); /* NFD. */
+/* Whichever of those two differs from the text; null if neither does. */
+struct str unicode_other_form(struct arena *arena, struct str text);
 struct str unicode_strip_accents(struct arena *arena, struct str text);
 /* Character by character, in no particular language. */
 struct str unicode_upper(struct arena *arena, struct str text);

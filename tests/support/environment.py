@@ -1,6 +1,7 @@
 """What the tests run against: the program, the tools, the public data."""
 
 import os
+import resource
 import shutil
 import sys
 import time
@@ -20,6 +21,13 @@ DEADLINE_SECONDS = 120
 def repeats(count):
     """How many rounds of a random test to run: fewer where a sanitizer slows each one."""
     return max(1, count // 4) if SANITIZED else count
+
+
+def cap(pid=0, memory_mib=256):
+    """Limits a process's memory and processor time. With no arguments, it suits `preexec_fn`."""
+    resource.prlimit(pid, resource.RLIMIT_CPU, (100, 100))
+    if not SANITIZED:  # A sanitizer reserves terabytes.
+        resource.prlimit(pid, resource.RLIMIT_DATA, (memory_mib << 20, memory_mib << 20))
 
 
 def wait_for(condition, what=None, timeout=DEADLINE_SECONDS):

@@ -1,5 +1,6 @@
 /* glob.c: walks folders by a pattern, one part of the path at a time. */
 #include "connector/file/glob.h"
+#include "record/unicode.h"
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
@@ -84,13 +85,25 @@ static bool is_real_folder(DIR *folder, const struct dirent *entry) {
            S_ISDIR(status.st_mode);
 }
 
+/* macOS may keep a name's accents apart from their letters, where a keyboard does not. */
+static bool name_matches(const char *pattern, const char *name) {
+    if (!fnmatch(pattern, name, FNM_PERIOD)) return true;
+    if (unicode_is_ascii(str_of(pattern))) return false;
+    struct arena arena = {0};
+    bool matches =
+        !fnmatch(arena_copy(&arena, unicode_compose(&arena, str_of(pattern))).data,
+                 arena_copy(&arena, unicode_compose(&arena, str_of(name))).data, FNM_PERIOD);
+    arena_release(&arena);
+    return matches;
+}
+
 /* `**` does not follow links to folders, which could loop. */
 static bool walk_entry(struct walk *walk, DIR *folder, const struct dirent *entry, const char *part,
                        const char *rest) {
     const char *name = entry->d_name;
     bool descend = !strcmp(part, "**");
     if (!strcmp(name, ".") || !strcmp(name, "..")) return true;
-    if (fnmatch(descend ? "*" : part, name, FNM_PERIOD) != 0) return true;
+    if (!name_matches(descend ? "*" : part, name)) return true;
     if (descend && !is_real_folder(folder, entry)) return true;
     size_t size = walk->path.size;
     buffer_add_char(&walk->path, '/');
@@ -132,8 +145,8 @@ static bool walk_pattern(struct walk *walk, const char *pattern) {
     char *part = xstrndup(pattern, length);
     buffer_printf(&walk->path, "/%s", part);
     /* A name such as "report [final].csv" means itself, if it exists. */
-    bool literal =
-        !glob_has_wildcard(part) || (!strchr(part, '*') && !access(buffer_text(&walk->path), F_OK));
+    bool plain = !glob_has_wildcard(part) && unicode_is_ascii(str_of(part));
+    bool literal = plain || (!strchr(part, '*') && !access(buffer_text(&walk->path), F_OK));
     bool ok = !literal || walk_pattern(walk, rest);
     walk->path.size = size;
     if (!strcmp(part, "**"))
