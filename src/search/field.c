@@ -263,3 +263,17 @@ int typed_compare(struct value a, struct value b) {
         return str_compare(value_str(a), value_str(b));
     return value_compare(a, b);
 }
+
+static int compare_values(const void *a, const void *b) {
+    return typed_compare(*(const struct value *)a, *(const struct value *)b);
+}
+
+void sort_values(struct values *values, bool distinct) {
+    if (values->count < 2) return;
+    qsort(values->items, values->count, sizeof *values->items, compare_values);
+    size_t kept = 1;
+    for (size_t i = 1; i < values->count; i++)
+        if (!distinct || typed_compare(values->items[kept - 1], values->items[i]))
+            values->items[kept++] = values->items[i];
+    values->count = kept;
+}

@@ -53,7 +53,8 @@ bool field_convert(const struct field *field, struct value value, struct arena *
                    struct value *out);
 struct value value_of_doc(struct arena *arena, const struct doc *doc);
 struct doc *doc_of_value(struct arena *arena, struct value value);
-int typed_compare(struct value a, struct value b); /* Text by its bytes; null first. */
+int typed_compare(struct value a, struct value b);      /* Text by its bytes; null first. */
+void sort_values(struct values *values, bool distinct); /* In that order. */
 
 /* date.c. `format` is a mapping's: named formats and Java patterns joined by ||. NULL: the default.
  */

@@ -88,6 +88,10 @@ const struct pivot *pivot_compile(struct arena *arena, const struct doc *spec, b
 const struct group *group_compile(struct arena *arena, const struct doc *spec, struct error *err);
 /* The destination's properties, by flat dotted name. */
 struct doc *pivot_deduce(const struct pivot *pivot, struct arena *arena);
+/* These pass over a NULL value or type, and a name that starts with `_`. In a row, a.b becomes b
+ * inside a; among properties, it also makes `a` an object. */
+void set_output(struct arena *arena, struct doc *row, const char *name, struct doc *value);
+void set_output_type(struct arena *arena, struct doc *out, const char *name, const char *type);
 const char *percent_key(struct arena *arena, double percent);
 const char *const *
 summary_keys(enum aggregation_kind kind); /* Of stats and its like; ends in NULL. */
@@ -117,5 +121,3 @@ MUST_USE bool pivot_row(const struct pivot *pivot, const struct row_style *style
 /* Adds the _id that Elasticsearch gives the row with these keys. */
 void add_row_id(struct buffer *out, const struct str *names, const struct value *keys,
                 size_t count);
-
-void sort_values(struct values *values, bool distinct);

@@ -22,10 +22,8 @@ const char *range_key(struct arena *arena, const struct doc *range, bool generat
                               bound_key(arena, doc_get(range, "to")));
 }
 
-static void set_type(struct arena *arena, struct doc *out, const char *name, const char *key,
-                     const char *type) {
+void set_output_type(struct arena *arena, struct doc *out, const char *name, const char *type) {
     if (!type || *name == '_') return;
-    if (key) name = arena_printf(arena, "%s.%s", name, key);
     doc_set_text(arena, doc_set_map(arena, out, name), "type", type);
     for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
         const char *prefix = arena_printf(arena, "%.*s", (int)(dot - name), name);
@@ -46,7 +44,7 @@ static void deduce(const struct pivot *pivot, const struct aggregation *aggregat
 
 static void deduce_bucket(const struct pivot *pivot, struct aggregations children, const char *name,
                           struct arena *arena, struct doc *out) {
-    if (!children.count) set_type(arena, out, name, NULL, "long");
+    if (!children.count) set_output_type(arena, out, name, "long");
     for (size_t i = 0; i < children.count; i++)
         deduce(pivot, &children.items[i],
                arena_printf(arena, "%s.%s", name, children.items[i].name), arena, out);
@@ -56,29 +54,33 @@ static void deduce(const struct pivot *pivot, const struct aggregation *aggregat
                    const char *name, struct arena *arena, struct doc *out) {
     switch (aggregation->kind) {
     case AGG_MIN:
-    case AGG_MAX: set_type(arena, out, name, NULL, source_type(aggregation->field)); break;
+    case AGG_MAX: set_output_type(arena, out, name, source_type(aggregation->field)); break;
     case AGG_VALUE_COUNT:
-    case AGG_CARDINALITY: set_type(arena, out, name, NULL, "long"); break;
+    case AGG_CARDINALITY: set_output_type(arena, out, name, "long"); break;
     case AGG_PERCENTILES:
         DOC_EACH(percent, aggregation->percents)
-        set_type(arena, out, name, percent_key(arena, doc_double(percent, 0)), "double");
+        set_output_type(
+            arena, out,
+            arena_printf(arena, "%s.%s", name, percent_key(arena, doc_double(percent, 0))),
+            "double");
         break;
     case AGG_STATS:
     case AGG_EXTENDED_STATS:
     case AGG_BOXPLOT:
         for (const char *const *key = summary_keys(aggregation->kind); *key; key++)
-            set_type(arena, out, name, *key, "double");
+            set_output_type(arena, out, arena_printf(arena, "%s.%s", name, *key), "double");
         break;
     case AGG_TOP_METRICS:
         for (size_t i = 1; i < aggregation->input_count; i++) {
             const struct field *field = pivot->inputs[aggregation->input + i].source.field;
-            set_type(arena, out, name, field->name, source_type(field));
+            set_output_type(arena, out, arena_printf(arena, "%s.%s", name, field->name),
+                            source_type(field));
         }
         break;
     case AGG_FILTER:
     case AGG_MISSING: deduce_bucket(pivot, aggregation->children, name, arena, out); break;
     case AGG_TERMS:
-    case AGG_RARE_TERMS: set_type(arena, out, name, NULL, "flattened"); break;
+    case AGG_RARE_TERMS: set_output_type(arena, out, name, "flattened"); break;
     case AGG_RANGE:
         DOC_EACH(range, doc_get(aggregation->body, "ranges"))
         deduce_bucket(pivot, aggregation->children,
@@ -87,7 +89,7 @@ static void deduce(const struct pivot *pivot, const struct aggregation *aggregat
         break;
     case AGG_BUCKET_SCRIPT:
     case AGG_BUCKET_SELECTOR: break;
-    default: set_type(arena, out, name, NULL, "double");
+    default: set_output_type(arena, out, name, "double");
     }
 }
 
@@ -100,7 +102,7 @@ struct doc *pivot_deduce(const struct pivot *pivot, struct arena *arena) {
             type = group->kind == GROUP_TERMS       ? "keyword"
                    : group->kind == GROUP_HISTOGRAM ? "double"
                                                     : "date";
-        if (group->source.field) set_type(arena, out, group->name, NULL, type);
+        if (group->source.field) set_output_type(arena, out, group->name, type);
     }
     for (size_t i = 0; i < pivot->aggregations.count; i++)
         deduce(pivot, &pivot->aggregations.items[i], pivot->aggregations.items[i].name, arena, out);

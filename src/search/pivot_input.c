@@ -3,20 +3,6 @@
 #include "search/pivot.h"
 #include <math.h>
 
-static int compare_values(const void *a, const void *b) {
-    return typed_compare(*(const struct value *)a, *(const struct value *)b);
-}
-
-void sort_values(struct values *values, bool distinct) {
-    if (values->count < 2) return;
-    qsort(values->items, values->count, sizeof *values->items, compare_values);
-    size_t kept = 1;
-    for (size_t i = 1; i < values->count; i++)
-        if (!distinct || typed_compare(values->items[kept - 1], values->items[i]))
-            values->items[kept++] = values->items[i];
-    values->count = kept;
-}
-
 static bool source_values(const struct value_source *source, const struct document *document,
                           struct arena *arena, struct values *out, struct error *err) {
     *out = (struct values){0};

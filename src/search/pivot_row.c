@@ -397,11 +397,11 @@ static bool evaluate(struct maker *maker, struct aggregations list, struct bucke
     return true;
 }
 
-static void set_nested(struct arena *arena, struct doc *row, const char *name, struct doc *value) {
+void set_output(struct arena *arena, struct doc *row, const char *name, struct doc *value) {
     if (!value || *name == '_') return;
     for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
         const char *key = arena_copy(arena, (struct str){name, (size_t)(dot - name)}).data;
-        row = doc_get(row, key) ? doc_get(row, key) : doc_set_map(arena, row, key);
+        row = doc_is(doc_get(row, key), DOC_MAP) ? doc_get(row, key) : doc_set_map(arena, row, key);
     }
     doc_set(arena, row, name, value);
 }
@@ -457,10 +457,10 @@ bool pivot_row(const struct pivot *pivot, const struct row_style *style, const s
     if (!evaluate(&maker, pivot->aggregations, bucket, NULL, &results, &kept)) return false;
     struct doc *out = doc_new(arena, DOC_MAP);
     for (size_t i = 0; i < pivot->group_count; i++)
-        set_nested(arena, out, pivot->groups[i].name,
+        set_output(arena, out, pivot->groups[i].name,
                    key_output(&maker, &pivot->groups[i], keys[i]));
     for (size_t i = 0; i < pivot->aggregations.count; i++)
-        set_nested(arena, out, pivot->aggregations.items[i].name, results[i].output);
+        set_output(arena, out, pivot->aggregations.items[i].name, results[i].output);
     *row = kept ? str_of(doc_json(arena, out)) : (struct str){0};
     return true;
 }

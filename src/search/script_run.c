@@ -152,10 +152,6 @@ static bool cast(struct machine *machine, int type, struct value *value) {
     return true;
 }
 
-static int order_values(const void *a, const void *b) {
-    return typed_compare(*(const struct value *)a, *(const struct value *)b);
-}
-
 /* As doc values are: sorted, and text without repeats. */
 static bool doc_values(struct machine *machine, const struct field *field, struct value *out) {
     struct values values = {0};
@@ -164,7 +160,7 @@ static bool doc_values(struct machine *machine, const struct field *field, struc
                            field->name);
     if (!field_values(field, machine->document, machine->arena, &values, machine->err))
         return false;
-    if (values.count > 1) qsort(values.items, values.count, sizeof *values.items, order_values);
+    sort_values(&values, false);
     size_t kept = 0;
     for (size_t i = 0; i < values.count; i++) {
         struct value item = values.items[i];

@@ -1,7 +1,7 @@
 /* transform.c: checking a transform's definition, with Elasticsearch's own messages. */
 #include "search/transform.h"
 #include "base/clock.h"
-#include "base/text.h"
+#include "search/names.h"
 #include <inttypes.h>
 
 static bool check_id(const char *id, struct error *err) {
@@ -48,19 +48,17 @@ static bool normalize_source(struct doc *source, struct arena *arena, struct err
     return true;
 }
 
-static bool check_dest(const struct doc *dest, bool needed, struct error *err) {
+static bool check_dest(const struct doc *dest, bool needed, struct arena *arena,
+                       struct error *err) {
     if (!dest) return !needed || argument_error(err, "Required [dest]");
     if (!keys_known(dest, "data_frame_config_dest", "index aliases pipeline", err) ||
         (needed && !need_text(dest, "index", err)))
         return false;
     const char *name = doc_text(doc_get(dest, "index"), "preview"),
-               *bad = strpbrk(name, "#:\\/*?\"<>| ,");
-    if (bad) return rule_error(err, "Invalid index name [%s], must not contain '%c'", name, *bad);
-    if (strchr("_-+", *name))
-        return rule_error(err, "Invalid index name [%s], must not start with '_', '-', or '+'",
-                          name);
-    if (strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
-        return rule_error(err, "Destination index [%s] must be lowercase", name);
+               *fault = index_name_fault(arena, name);
+    if (fault && strstr(fault, "lowercase"))
+        return rule_error(err, "Destination index [%s] %s", name, fault);
+    if (fault) return rule_error(err, "Invalid index name [%s], %s", name, fault);
     const struct doc *aliases = doc_get(dest, "aliases");
     if (aliases && aliases->type != DOC_LIST) return parse_error(err, "[aliases] must be a list");
     DOC_EACH(alias, aliases) {
@@ -207,7 +205,7 @@ struct doc *transform_normalize(const struct doc *body, const char *id, bool rem
     struct doc *source = doc_get(definition, "source"), *pivot = doc_get(definition, "pivot"),
                *aggs = doc_get(pivot, "aggs");
     if (!normalize_source(source, arena, err) ||
-        !check_dest(doc_get(definition, "dest"), id, err) ||
+        !check_dest(doc_get(definition, "dest"), id, arena, err) ||
         !check_settings(doc_get(definition, "settings"), err) ||
         !normalize_schedule(definition, arena, err) ||
         !check_range(doc_get(pivot, "max_page_search_size"), "pivot", 10, 65536, err))
@@ -218,10 +216,10 @@ struct doc *transform_normalize(const struct doc *body, const char *id, bool rem
 }
 
 const char *transform_source(const struct doc *definition, struct arena *arena) {
-    const char *list = "";
     const struct doc *names = doc_path(definition, "source.index");
-    DOC_EACH(name, names) list = arena_printf(arena, "%s%s%s", list, *list ? "," : "", name->text);
-    return list;
+    const char **parts = ARENA_ARRAY(arena, const char *, names->count);
+    for (size_t i = 0; i < names->count; i++) parts[i] = names->items[i]->text;
+    return expression_join(arena, parts, names->count);
 }
 
 int64_t transform_duration_ms(const struct doc *definition, const char *path, int64_t fallback) {

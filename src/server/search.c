@@ -1,6 +1,6 @@
 /* search.c: _search and _count, by reading every document of the indices. */
 #include "base/text.h"
-#include "search/pivot.h"
+#include "search/query.h"
 #include "server/elastic.h"
 
 #define WINDOW_MAX 10000
@@ -19,6 +19,8 @@ struct hit {
 struct search {
     struct arena *arena;
     struct schema schema;
+    struct index *index; /* The one in hand, and the query as compiled for it. */
+    const struct query *query;
     struct sort *sorts;
     struct hit *hits, after;
     size_t sort_count, hit_count, total, window;
@@ -72,11 +74,11 @@ static int compare_hits(const void *a, const void *b, void *argument) {
     return (x->arrival > y->arrival) - (x->arrival < y->arrival);
 }
 
-static bool add_hit(struct search *search, struct index *index, const struct document *document,
-                    struct arena *page, struct error *err) {
+static bool add_hit(struct search *search, const struct document *document, struct arena *page,
+                    struct error *err) {
     if (!search->window || (!search->sort_count && search->hit_count >= search->window))
         return true;
-    struct hit hit = {index, arena_copy(search->arena, document->id), search->total,
+    struct hit hit = {search->index, arena_copy(search->arena, document->id), search->total,
                       ARENA_ARRAY(search->arena, struct value, search->sort_count)};
     for (size_t i = 0; i < search->sort_count; i++) {
         struct value key = value_int((int64_t)search->total);
@@ -95,30 +97,25 @@ static bool add_hit(struct search *search, struct index *index, const struct doc
     return true;
 }
 
+static bool match(void *argument, const struct stored *stored, struct arena *scratch,
+                  struct error *err) {
+    struct search *search = argument;
+    bool matched;
+    if (!query_match(search->query, &stored->document, scratch, &matched, err) ||
+        (matched && !add_hit(search, &stored->document, scratch, err)))
+        return false;
+    search->total += matched;
+    return true;
+}
+
 static bool scan_index(struct search *search, const struct index_view *view, const struct doc *spec,
                        struct error *err) {
-    const struct query *query =
-        query_compile(search->arena, spec,
-                      &(struct schema){doc_get(view->meta, "mappings"), search->schema.runtime},
-                      clock_wall_us(), err);
-    struct arena page = {0};
+    struct schema schema = {doc_get(view->meta, "mappings"), search->schema.runtime};
+    search->index = view->index;
+    search->query = query_compile(search->arena, spec, &schema, clock_wall_us(), err);
     /* With the index to itself, a search sees each document once, and each transaction whole. */
-    if (!query || !index_begin(view->index, err)) return false;
-    bool ok = true;
-    size_t count = 1;
-    for (int64_t at = 0; ok && count; arena_reset(&page)) {
-        struct stored *items;
-        ok = index_read(view->index, at, INT64_MAX, CHUNK_ROWS, &page, &items, &count, err);
-        for (size_t i = 0; ok && i < count; at = items[i++].sequence) {
-            bool matched = false;
-            ok = !items[i].document.source.data ||
-                 query_match(query, &items[i].document, &page, &matched, err);
-            if (ok && matched) ok = add_hit(search, view->index, &items[i].document, &page, err);
-            search->total += matched;
-        }
-    }
-    arena_release(&page);
-    return index_end(view->index, ok, err);
+    return search->query && index_begin(view->index, err) &&
+           index_end(view->index, index_scan(view->index, INT64_MAX, match, search, err), err);
 }
 
 static bool run_search(struct request *request, const struct doc *body, struct search *search,

@@ -10,6 +10,7 @@
 #include <pthread.h>
 
 #define READ_BYTES (256 * KIB)
+#define SCAN_DOCUMENTS 2048
 /* The first column of a query for rows says whether the row is whole. */
 #define DOCUMENTS                                                                                  \
     "SELECT sum IS checksum(sequence + version, id, source), sequence, version, id, source FROM "  \
@@ -180,6 +181,21 @@ bool index_read(struct index *index, int64_t after, int64_t until, size_t limit,
         bytes += stored.document.source.size + stored.document.id.size;
     }
     return give_back(index, statement, step, err);
+}
+
+bool index_scan(struct index *index, int64_t until, index_visit_fn *visit, void *argument,
+                struct error *err) {
+    struct arena page = {0};
+    bool ok = true;
+    size_t count = 1;
+    for (int64_t at = 0; ok && count; arena_reset(&page)) {
+        struct stored *items;
+        ok = index_read(index, at, until, SCAN_DOCUMENTS, &page, &items, &count, err);
+        for (size_t i = 0; ok && i < count; at = items[i++].sequence)
+            ok = !items[i].document.source.data || visit(argument, &items[i], &page, err);
+    }
+    arena_release(&page);
+    return ok;
 }
 
 bool index_get(struct index *index, struct str id, struct arena *arena, struct stored *out,

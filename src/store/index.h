@@ -5,6 +5,7 @@
  * may call. A `struct index` lasts until indices_close. */
 #pragma once
 #include "search/field.h"
+#include "search/names.h"
 
 struct index;
 
@@ -41,6 +42,11 @@ MUST_USE bool index_last_sequence(struct index *index, int64_t *sequence, struct
 MUST_USE bool index_read(struct index *index, int64_t after, int64_t until, size_t limit,
                          struct arena *arena, struct stored **items, size_t *count,
                          struct error *err);
+/* Visits each document that is alive, up to the write `until`. `scratch` lasts for the visit. */
+typedef bool index_visit_fn(void *argument, const struct stored *stored, struct arena *scratch,
+                            struct error *err);
+MUST_USE bool index_scan(struct index *index, int64_t until, index_visit_fn *visit, void *argument,
+                         struct error *err);
 MUST_USE bool index_get(struct index *index, struct str id, struct arena *arena, struct stored *out,
                         struct error *err);
 /* Small values kept beside the documents. `value` is null if there is none. */
@@ -62,11 +68,9 @@ MUST_USE bool index_clear(struct index *index, struct error *err);
 
 /* indices.c */
 MUST_USE bool index_name_check(const char *name, struct error *err);
-/* A comma list of names, aliases, wildcards and -exclusions. If `strict`, a missing name is a 404.
- */
+/* If `strict`, a name that is missing is a 404. */
 MUST_USE bool indices_resolve(const char *data_dir, const char *expression, bool strict,
                               struct arena *arena, struct index_views *out, struct error *err);
-bool expression_covers(const char *expression, const char *name, const struct doc *aliases);
 struct doc *indices_mappings(struct index_views views, struct arena *arena); /* Their union. */
 /* The index of that name, or an alias's write index. `out->index` is NULL if there is neither. */
 MUST_USE bool indices_find_target(const char *data_dir, const char *name, struct arena *arena,

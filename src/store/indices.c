@@ -13,24 +13,16 @@
 #define INGEST_FORMAT 1
 
 bool index_name_check(const char *name, struct error *err) {
+    struct arena arena = {0};
     struct buffer file = {0};
     add_file_name(&file, str_of(name));
-    bool too_long = file.size > NAME_BYTES_MAX;
+    const char *fault = index_name_fault(&arena, name);
+    if (!fault && file.size > NAME_BYTES_MAX) fault = "index name is too long";
+    bool ok = !fault || error_http(err, 400, "invalid_index_name_exception",
+                                   "Invalid index name [%s], %s", name, fault);
     buffer_release(&file);
-    const char *bad = strpbrk(name, "#:\\/*?\"<>| ,"), *reason = NULL;
-    if (bad)
-        return error_http(err, 400, "invalid_index_name_exception",
-                          "Invalid index name [%s], must not contain '%c'", name, *bad);
-    if (strchr("_-+", *name))
-        reason = "must not be empty or start with '_', '-', or '+'";
-    else if (word_in(name, ". .."))
-        reason = "must not be '.' or '..'";
-    else if (strpbrk(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
-        reason = "must be lowercase";
-    else if (too_long)
-        reason = "index name is too long";
-    return !reason || error_http(err, 400, "invalid_index_name_exception",
-                                 "Invalid index name [%s], %s", name, reason);
+    arena_release(&arena);
+    return ok;
 }
 
 static bool look_up(const char *data_dir, const char *name, struct arena *arena,
@@ -75,20 +67,6 @@ static bool list_all(const char *data_dir, struct arena *arena, struct index_vie
     closedir(folder);
     if (out->count) qsort(out->items, out->count, sizeof *out->items, by_name);
     return ok;
-}
-
-bool expression_covers(const char *expression, const char *name, const struct doc *aliases) {
-    bool covered = false;
-    for (struct str rest = str_of(expression), part; str_split(&rest, ',', &part);) {
-        part = str_trim(part);
-        bool excludes = str_starts(part, STR("-"));
-        part = str_is(part, "_all") ? STR("*")
-                                    : (struct str){part.data + excludes, part.size - excludes};
-        bool hit = str_match_stars(part, str_of(name));
-        DOC_EACH(alias, aliases) hit |= str_match_stars(part, str_of(alias->key));
-        if (hit) covered = !excludes;
-    }
-    return covered;
 }
 
 bool indices_resolve(const char *data_dir, const char *expression, bool strict, struct arena *arena,

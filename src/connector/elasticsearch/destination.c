@@ -8,6 +8,7 @@
 #include "connector/elasticsearch/cluster.h"
 #include "record/row.h"
 #include "search/field.h"
+#include "search/names.h"
 
 #define BULK_BYTES (5 * MIB)
 
@@ -46,9 +47,8 @@ static const struct option_spec options[] = {
 static bool configure(void *untyped, struct setup *setup, struct error *err) {
     struct config *config = untyped;
     if (!cluster_configure(&config->cluster, setup, err)) return false;
-    if (!config->index[0] || strchr("_-+", config->index[0]) ||
-        strpbrk(config->index, "\\/*?\"<>| ,#") || !config->index[strspn(config->index, ".")])
-        return doc_error(doc_get(setup->body, "index"), err, "that is not the name of one index");
+    const char *fault = index_name_fault(setup->arena, config->index);
+    if (fault) return doc_error(doc_get(setup->body, "index"), err, "the index's name %s", fault);
     config->keyed = setup->shape.keyed || config->key.count;
     config->on_loss = !setup->shape.tracked ? LOSS_MENDED
                       : setup->shape.keyed  ? LOSS_FAILS

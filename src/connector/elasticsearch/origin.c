@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "connector/elasticsearch/changes.h"
 #include "record/row.h"
+#include "search/names.h"
 
 #define PAGE_DOCUMENTS 1000
 
@@ -54,9 +55,7 @@ static bool configure(void *untyped, struct setup *setup, struct error *err) {
         return false;
     if (config->query && !doc_is(config->query, DOC_MAP))
         return doc_error(config->query, err, "`query` must be a map");
-    const char *index = "";
-    for (size_t i = 0; i < config->index.count; i++)
-        index = arena_printf(setup->arena, "%s%s%s", index, i ? "," : "", config->index.items[i]);
+    const char *index = expression_join(setup->arena, config->index.items, config->index.count);
     if (!index[0]) return doc_error(setup->body, err, "`index` is empty");
     config->changes = (struct changes_config){index, config->query, sync.field, sync.delay, NULL};
     config->many_indices = strpbrk(index, "*,") != NULL;

@@ -14,7 +14,7 @@ struct summary summary_of(const struct doc *definition, struct arena *arena);
 /* A map of each field that the summary names to its type in the source. NULL on failure. */
 struct doc *summary_field_types(const struct summary *summary, struct cluster *cluster,
                                 const char *index, struct arena *arena, struct error *err);
-/* The destination's `properties`. */
+/* The destination's `properties`, by flat dotted name. */
 struct doc *summary_mappings(const struct summary *summary, const struct doc *types,
                              struct arena *arena);
 

@@ -1,8 +1,7 @@
 /* summary_rows.c: buckets in the shapes that Elasticsearch's transforms write, and their mappings.
  */
-#include "base/text.h"
 #include "connector/elasticsearch/summary.h"
-#include "record/calendar.h"
+#include "search/pivot.h"
 #include <math.h>
 
 struct shaper {
@@ -10,16 +9,9 @@ struct shaper {
     struct arena *arena;
 };
 
-static bool is_one_of(const char *word, const char *words) {
-    struct str rest = str_of(words), each;
-    while (word && str_split(&rest, ' ', &each))
-        if (str_is(each, word)) return true;
-    return false;
-}
-
 static const struct doc *kind_of(const struct doc *aggregation) {
     DOC_EACH(item, aggregation) {
-        if (item->key && !is_one_of(item->key, "aggs aggregations meta")) return item;
+        if (item->key && !word_in(item->key, "aggs aggregations meta")) return item;
     }
     return NULL;
 }
@@ -36,30 +28,16 @@ static const char *source_type(const struct shaper *shaper, const struct doc *op
 
 /* Of an aggregation that gives one value; NULL if it has none to deduce. */
 static const char *deduced_type(const struct shaper *shaper, const struct doc *kind) {
-    if (is_one_of(kind->key, "value_count cardinality filter missing")) return "long";
-    if (is_one_of(kind->key, "avg weighted_avg median_absolute_deviation sum")) return "double";
-    if (is_one_of(kind->key, "terms rare_terms")) return NULL; /* OpenSearch has no `flattened`. */
-    const char *type = is_one_of(kind->key, "min max") ? source_type(shaper, kind) : NULL;
-    return is_one_of(type, "scaled_float") ? "float" : type;
-}
-
-/* a.b becomes b inside a. In a mapping, each level has its fields under `properties`. */
-static void set_nested(struct arena *arena, struct doc *map, const char *name, struct doc *item,
-                       bool is_mapping) {
-    for (const char *dot; (dot = strchr(name, '.')); name = dot + 1) {
-        const char *part = arena_copy(arena, (struct str){name, (size_t)(dot - name)}).data;
-        map = doc_is(doc_get(map, part), DOC_MAP) ? doc_get(map, part)
-                                                  : doc_set_map(arena, map, part);
-        if (is_mapping)
-            map = doc_get(map, "properties") ? doc_get(map, "properties")
-                                             : doc_set_map(arena, map, "properties");
-    }
-    doc_set(arena, map, name, item);
+    if (word_in(kind->key, "value_count cardinality filter missing")) return "long";
+    if (word_in(kind->key, "avg weighted_avg median_absolute_deviation sum")) return "double";
+    if (word_in(kind->key, "terms rare_terms")) return NULL; /* OpenSearch has no `flattened`. */
+    const char *type = word_in(kind->key, "min max") ? source_type(shaper, kind) : NULL;
+    return word_in(type, "scaled_float") ? "float" : type;
 }
 
 static struct doc *shape_number(struct arena *arena, const struct doc *number, const char *type) {
     double real = doc_is(number, DOC_NUMBER) ? doc_double(number, NAN) : NAN;
-    if (is_one_of(type, "long integer short byte") && fabs(real) < 0x1p63)
+    if (word_in(type, "long integer short byte") && fabs(real) < 0x1p63)
         return doc_new_int(arena, doc_int(number, (int64_t)real));
     return doc_new_double(arena, real);
 }
@@ -135,13 +113,13 @@ static struct doc *shape(const struct shaper *shaper, const struct doc *aggregat
     struct arena *arena = shaper->arena;
     const struct doc *kind = kind_of(aggregation), *value = doc_get(result, "value");
     if (!result || !kind) return NULL;
-    if (is_one_of(kind->key, "filter missing")) return shape_bucket(shaper, aggregation, result);
+    if (word_in(kind->key, "filter missing")) return shape_bucket(shaper, aggregation, result);
     if (doc_get(result, "buckets"))
         return shape_buckets(shaper, aggregation, doc_get(result, "buckets"),
-                             is_one_of(kind->key, "range"));
-    if (is_one_of(kind->key, "percentiles"))
+                             word_in(kind->key, "range"));
+    if (word_in(kind->key, "percentiles"))
         return shape_percentiles(arena, doc_get(result, "values"));
-    if (is_one_of(kind->key, "top_metrics")) {
+    if (word_in(kind->key, "top_metrics")) {
         const struct doc *top = doc_get(result, "top");
         struct doc *object = doc_new(arena, DOC_MAP);
         const struct doc *metrics = top && top->count ? doc_get(top->items[0], "metrics") : NULL;
@@ -151,16 +129,16 @@ static struct doc *shape(const struct shaper *shaper, const struct doc *aggregat
         return object;
     }
     if (!value) return shape_statistics(arena, result);
-    if (is_one_of(kind->key, "scripted_metric")) return doc_copy(arena, value);
+    if (word_in(kind->key, "scripted_metric")) return doc_copy(arena, value);
     const char *type = deduced_type(shaper, kind);
-    if (is_one_of(type, "date date_nanos boolean") && doc_get(result, "value_as_string"))
+    if (word_in(type, "date date_nanos boolean") && doc_get(result, "value_as_string"))
         return doc_copy(arena, doc_get(result, "value_as_string"));
     return shape_number(arena, value, type);
 }
 
 static const char *group_type(const struct shaper *shaper, const struct doc *kind) {
     const char *type = source_type(shaper, kind);
-    if (doc_get(kind, "script")) return is_one_of(kind->key, "date_histogram") ? "date" : NULL;
+    if (doc_get(kind, "script")) return word_in(kind->key, "date_histogram") ? "date" : NULL;
     return type ? type : "keyword";
 }
 
@@ -169,9 +147,9 @@ static struct doc *shape_key(const struct summary *summary, const struct shaper 
     const char *type = group_type(shaper, kind);
     if (!doc_is(key, DOC_NUMBER))
         return key ? doc_copy(shaper->arena, key) : doc_new(shaper->arena, DOC_NULL);
-    if (is_one_of(kind->key, "histogram")) return shape_number(shaper->arena, key, type);
+    if (word_in(kind->key, "histogram")) return shape_number(shaper->arena, key, type);
     int64_t time_ms = doc_int(key, 0);
-    if (!is_one_of(type, "date date_nanos") || summary->dates_as_numbers ||
+    if (!word_in(type, "date date_nanos") || summary->dates_as_numbers ||
         time_ms < TIME_MIN_US / 1000 || time_ms > TIME_MAX_US / 1000)
         return doc_copy(shaper->arena, key);
     char text[TIME_TEXT_MAX];
@@ -193,32 +171,22 @@ struct str summary_row(const struct summary *summary, const struct doc *types,
     }
     DOC_EACH(group, summary->groups) {
         const struct doc *key = doc_get(doc_get(bucket, "key"), group->key);
-        if (group->key[0] != '_')
-            set_nested(arena, row, group->key, shape_key(summary, &shaper, group->items[0], key),
-                       false);
+        set_output(arena, row, group->key, shape_key(summary, &shaper, group->items[0], key));
     }
     DOC_EACH(aggregation, summary->aggregations) {
-        struct doc *value = shape(&shaper, aggregation, doc_get(bucket, aggregation->key));
-        if (value && aggregation->key[0] != '_')
-            set_nested(arena, row, aggregation->key, value, false);
+        set_output(arena, row, aggregation->key,
+                   shape(&shaper, aggregation, doc_get(bucket, aggregation->key)));
     }
     return str_of(doc_json(arena, row));
-}
-
-static void map_field(const struct shaper *shaper, struct doc *properties, const char *name,
-                      const char *type) {
-    if (type && name[0] != '_')
-        set_nested(shaper->arena, properties, name,
-                   cluster_json(shaper->arena, "{'type':%S}", type), true);
 }
 
 static void map_members(const struct shaper *shaper, struct doc *properties, const char *name,
                         const struct doc *members) {
     struct arena *arena = shaper->arena;
     DOC_EACH(member, members) {
-        map_field(shaper, properties,
-                  arena_printf(arena, "%s.%s", name, number_name(arena, doc_text(member, ""))),
-                  "double");
+        set_output_type(
+            arena, properties,
+            arena_printf(arena, "%s.%s", name, number_name(arena, doc_text(member, ""))), "double");
     }
 }
 
@@ -229,18 +197,18 @@ static void map_aggregations(const struct shaper *shaper, struct doc *properties
         const struct doc *kind = kind_of(aggregation);
         const char *name = arena_printf(arena, "%s%s", prefix, aggregation->key);
         if (!kind) continue;
-        if (is_one_of(kind->key, "filter missing") && children_of(aggregation))
+        if (word_in(kind->key, "filter missing") && children_of(aggregation))
             map_aggregations(shaper, properties, arena_printf(arena, "%s.", name),
                              children_of(aggregation));
-        else if (is_one_of(kind->key, "percentiles"))
+        else if (word_in(kind->key, "percentiles"))
             map_members(shaper, properties, name,
                         doc_get(kind, "percents") ? doc_get(kind, "percents")
                                                   : cluster_json(arena, "[1,5,25,50,75,95,99]"));
-        else if (is_one_of(kind->key, "stats extended_stats"))
+        else if (word_in(kind->key, "stats extended_stats"))
             map_members(shaper, properties, name,
                         cluster_json(arena, "['count','min','max','avg','sum']"));
         else
-            map_field(shaper, properties, name, deduced_type(shaper, kind));
+            set_output_type(arena, properties, name, deduced_type(shaper, kind));
     }
 }
 
@@ -250,7 +218,7 @@ struct doc *summary_mappings(const struct summary *summary, const struct doc *ty
     struct doc *properties = doc_new(arena, DOC_MAP);
     if (summary->is_latest) return properties;
     DOC_EACH(group, summary->groups) {
-        map_field(&shaper, properties, group->key, group_type(&shaper, group->items[0]));
+        set_output_type(arena, properties, group->key, group_type(&shaper, group->items[0]));
     }
     map_aggregations(&shaper, properties, "", summary->aggregations);
     return properties;

@@ -63,10 +63,7 @@ static bool configure(void *argument, struct setup *setup, struct error *err) {
             setup->body, err,
             "`index` reads embedded indices; for a cluster, use the `elasticsearch` origin");
     config->data_dir = setup->environment->data_dir;
-    config->expression = "";
-    for (size_t i = 0; i < config->index.count; i++)
-        config->expression = arena_printf(setup->arena, "%s%s%s", config->expression, i ? "," : "",
-                                          config->index.items[i]);
+    config->expression = expression_join(setup->arena, config->index.items, config->index.count);
     config->key_by_index |= strpbrk(config->expression, "*,") != NULL;
     if (config->docs_per_second && !(doc_double(config->docs_per_second, 0) > 0))
         return doc_error(config->docs_per_second, err, "docs_per_second must be a number above 0");
@@ -109,22 +106,13 @@ static bool judge(const struct range *range, const struct stored *stored, struct
 }
 
 /* Moves `at` back to just before the first old document that the clock has moved in or out. */
-static bool find_aged(struct range *range, struct error *err) {
-    struct arena arena = {0};
-    bool ok = true;
+static bool note_aged(void *argument, const struct stored *stored, struct arena *scratch,
+                      struct error *err) {
+    struct range *range = argument;
     enum verdict verdict = SKIP;
-    size_t count = 1;
-    for (int64_t at = 0; ok && count && verdict == SKIP; arena_reset(&arena)) {
-        struct stored *items;
-        ok = index_read(range->index, at, range->seen, CHUNK_ROWS, &arena, &items, &count, err);
-        for (size_t i = 0; ok && i < count && verdict == SKIP; i++) {
-            ok = judge(range, &items[i], &arena, &verdict, err);
-            at = items[i].sequence;
-        }
-        if (verdict != SKIP) range->at = at - 1;
-    }
-    arena_release(&arena);
-    return ok;
+    if (range->at == range->seen && !judge(range, stored, scratch, &verdict, err)) return false;
+    if (verdict != SKIP) range->at = stored->sequence - 1;
+    return true;
 }
 
 static bool add_range(struct reader *reader, const struct index_view *view, int64_t until,
@@ -150,7 +138,8 @@ static bool add_range(struct reader *reader, const struct index_view *view, int6
     if (range.seen && query_uses_now(range.query)) {
         range.before =
             query_compile(&reader->arena, config->query, &schema, cursor_int(&cursor), err);
-        if (!range.before || !find_aged(&range, err)) return false;
+        if (!range.before || !index_scan(range.index, range.seen, note_aged, &range, err))
+            return false;
     }
     if (range.at < range.until)
         ARENA_PUSH(&reader->arena, reader->ranges, reader->range_count, range);

@@ -2,32 +2,36 @@
 #include "connector/embedded/index_retention.h"
 #include "stage/processor.h"
 
+struct sweep {
+    const struct field *field;
+    int64_t cutoff_us;
+    struct arena *arena;
+    struct expiry *out;
+};
+
+static bool check_age(void *argument, const struct stored *stored, struct arena *scratch,
+                      struct error *err) {
+    const struct sweep *sweep = argument;
+    struct expiry *out = sweep->out;
+    struct values times;
+    if (!field_values(sweep->field, &stored->document, scratch, &times, err)) return false;
+    int64_t oldest_us = NEVER;
+    for (size_t i = 0; i < times.count; i++)
+        if (value_to_time(times.items[i], &times.items[i]))
+            oldest_us = MIN(oldest_us, times.items[i].integer);
+    out->oldest_us = MIN(out->oldest_us, oldest_us);
+    if (oldest_us < sweep->cutoff_us)
+        ARENA_PUSH(sweep->arena, out->ids, out->count,
+                   arena_copy(sweep->arena, stored->document.id));
+    return true;
+}
+
 bool find_expired(const struct index_view *view, const char *field_name, int64_t cutoff_us,
                   struct arena *arena, struct expiry *out, struct error *err) {
     *out = (struct expiry){.oldest_us = NEVER};
-    const struct field *field =
-        field_find(arena, &(struct schema){doc_get(view->meta, "mappings"), NULL}, field_name, err);
-    struct arena page = {0};
-    bool ok = true;
-    size_t count = view->index != NULL;
-    for (int64_t at = 0; ok && count; arena_reset(&page)) {
-        struct stored *items;
-        ok = index_read(view->index, at, INT64_MAX, CHUNK_ROWS, &page, &items, &count, err);
-        for (size_t i = 0; ok && i < count; at = items[i++].sequence) {
-            struct values times = {0};
-            int64_t oldest_us = NEVER;
-            ok = !items[i].document.source.data ||
-                 field_values(field, &items[i].document, &page, &times, err);
-            for (size_t j = 0; j < times.count; j++)
-                if (value_to_time(times.items[j], &times.items[j]))
-                    oldest_us = MIN(oldest_us, times.items[j].integer);
-            out->oldest_us = MIN(out->oldest_us, oldest_us);
-            if (oldest_us < cutoff_us)
-                ARENA_PUSH(arena, out->ids, out->count, arena_copy(arena, items[i].document.id));
-        }
-    }
-    arena_release(&page);
-    return ok;
+    struct schema schema = {doc_get(view->meta, "mappings"), NULL};
+    struct sweep sweep = {field_find(arena, &schema, field_name, err), cutoff_us, arena, out};
+    return !view->index || index_scan(view->index, INT64_MAX, check_age, &sweep, err);
 }
 
 struct config {
