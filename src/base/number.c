@@ -224,15 +224,20 @@ static __attribute__((noinline)) double parse_slowly(const char *at, const char 
     return strtod(text, NULL);
 }
 
+/* Up to eight at a time. The eight bytes before `end` can be read. */
 static inline const char *add_digits(const char *at, const char *end, uint64_t *digits) {
-    for (uint64_t word; end - at >= 8; at += 8) {
-        memcpy(&word, at, 8);
-        word ^= 0x3030303030303030;
-        if (bytes_above_nine(word)) break;
-        *digits = *digits * 100000000 + eight_digits(word);
+    static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
+    for (size_t count = 8; count == 8 && at < end; at += count) {
+        const char *from = MIN(at, end - 8);
+        uint64_t word;
+        memcpy(&word, from, 8);
+        word = (word >> 8 * (at - from)) ^ 0x3030303030303030;
+        uint64_t others = bytes_above_nine(word);
+        count = (size_t)__builtin_ctzll(others >> 7 | 1ULL << 63) / 8 + !others;
+        *digits =
+            *digits * scales[count] + eight_digits(word << (32 - 4 * count) << (32 - 4 * count));
     }
-    for (; at < end && (unsigned)(*at - '0') < 10; at++)
-        *digits = *digits * 10 + (unsigned)(*at - '0');
     return at;
 }
 
@@ -254,7 +259,9 @@ const double exact_powers_of_ten[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  
                                       1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 bool parse_any_double(struct str text, double *out) {
+    char padded[8] = {0};
     if (!text.size) return false;
+    if (text.size < 8) text.data = memcpy(padded + 8 - text.size, text.data, text.size);
     bool negative = text.data[0] == '-';
     const char *first = text.data + (negative || text.data[0] == '+'), *end = text.data + text.size;
     uint64_t digits = 0;
@@ -269,7 +276,7 @@ bool parse_any_double(struct str text, double *out) {
     if (!count || (at < end && !parse_exponent(at, end, &power))) return false;
 
     double number;
-    if (count <= 19 && digits <= 1ULL << 53 && power >= -22 && power <= 22)
+    if (count <= 15 && power >= -22 && power <= 22)
         number = power < 0 ? (double)digits / exact_powers_of_ten[-power]
                            : (double)digits * exact_powers_of_ten[power];
     else if (count > 19 || !digits || !scale_exactly(digits, power, &number))

@@ -22,13 +22,17 @@ static inline uint64_t bytes_above_nine(uint64_t word) { /* The top bit of each.
 extern const double exact_powers_of_ten[];
 bool parse_any_double(struct str text, double *out);
 
-/* 4 to 8 bytes, all digits but for one point, with no branch on where that is. */
-static inline bool parse_short_decimal(const char *at, size_t size, double *out) {
+/* 4 to 8 bytes, each less '0', at the top of a word. It reads no others. */
+static inline uint64_t short_number_word(const char *at, size_t size) {
     uint32_t head, tail;
     memcpy(&head, at, 4);
     memcpy(&tail, at + size - 4, 4);
-    uint64_t word = (uint64_t)(tail ^ 0x30303030) << 32 | (uint64_t)(head ^ 0x30303030)
-                                                              << (64 - 8 * size);
+    return (uint64_t)(tail ^ 0x30303030) << 32 | (uint64_t)(head ^ 0x30303030) << (64 - 8 * size);
+}
+
+/* 4 to 8 bytes, all digits but for one point, with no branch on where that is. */
+static inline bool parse_short_decimal(const char *at, size_t size, double *out) {
+    uint64_t word = short_number_word(at, size);
     uint64_t others = bytes_above_nine(word), unit = others >> 7;
     if (!others || others & (others - 1) || (word & unit * 0xff) != unit * ('.' ^ '0'))
         return false;

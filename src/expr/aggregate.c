@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "expr/aggregate_internal.h"
+#include "format/scanners.h"
 #include "record/time_run.h"
 
 static const struct accumulator_type *const types[] = {
@@ -41,40 +42,54 @@ static bool all_are_numbers(const struct value *values, uint32_t count) {
     return true;
 }
 
+/* A copy in which decimals are doubles. *others is whether it still holds anything spelt. */
+static struct value *with_doubles(const struct value *values, uint32_t count, bool *others,
+                                  struct arena *scratch) {
+    const struct scanners *scanners = scanners_best();
+    struct value *out = ARENA_ARRAY(scratch, struct value, count);
+    *others = false;
+    for (size_t first = 0; first < count; first += GROUP_ROWS) {
+        uint64_t left =
+            scanners->read_decimals(values + first, MIN(count - first, GROUP_ROWS), out + first);
+        for (; left; left &= left - 1) {
+            size_t i = first + (size_t)__builtin_ctzll(left);
+            out[i] = value_float(0);
+            if (values[i].type == VALUE_NUMBER && parse_double(value_str(values[i]), &out[i].real))
+                continue;
+            out[i] = values[i];
+            *others |= !is_number_or_null(values[i]);
+        }
+    }
+    return out;
+}
+
 /* What is not a number stays as it is, for the check that follows. */
 static void add_numbers(struct operand *operand, uint32_t count, struct arena *scratch) {
     const struct value *values = operand->numbers = operand->values;
-    bool alike = true;
+    bool others = false;
     if (!all_are_numbers(values, count)) {
-        struct value *numbers = ARENA_ARRAY(scratch, struct value, count);
-        for (size_t i = 0; i < count; i++) {
-            __builtin_prefetch(values[MIN(i + 12, count - 1)].text);
-            numbers[i] = value_float(0);
-            if (LIKELY(values[i].type == VALUE_NUMBER &&
-                       parse_double(value_str(values[i]), &numbers[i].real)))
-                continue;
-            numbers[i] = values[i];
-            if (is_number_or_null(values[i])) continue;
-            alike = false;
-            if (!value_to_number(values[i], &numbers[i])) numbers[i] = values[i];
-        }
+        struct value *numbers = with_doubles(values, count, &others, scratch);
+        for (size_t i = 0; others && i < count; i++)
+            if (!is_number_or_null(numbers[i]) && !value_to_number(values[i], &numbers[i]))
+                numbers[i] = values[i];
         operand->numbers = numbers;
     }
-    if (alike) operand->comparables = operand->numbers;
+    if (!others) operand->comparables = operand->numbers;
 }
 
 static void add_comparables(struct operand *operand, uint32_t count, struct arena *scratch) {
     const struct value *values = operand->comparables = operand->values;
     if (all_are_numbers(values, count)) return;
+    bool others = true;
+    if (values[0].type != VALUE_TEXT)
+        operand->comparables = values = with_doubles(values, count, &others, scratch);
+    if (!others) return;
     struct value *comparables = ARENA_ARRAY(scratch, struct value, count);
     struct time_run run = {0};
     for (size_t i = 0; i < count; i++) {
         __builtin_prefetch(values[MIN(i + 12, count - 1)].text);
         struct value value = values[i];
         int64_t time_us;
-        comparables[i] = value_float(0);
-        if (value.type == VALUE_NUMBER && parse_double(value_str(value), &comparables[i].real))
-            continue;
         /* With a colon there, it is no integer. */
         bool is_time = value.type == VALUE_TEXT && value.size > 16 && value.text[16] == ':' &&
                        !(value.flags & TEXT_NULL_WORD) &&

@@ -63,14 +63,20 @@ static struct vector eval_truncate(const struct expr *node, const struct scope *
     uint64_t length_us = fixed && !call.zone.rules ? (uint64_t)time_unit_us(unit) : 0, known_us = 0;
     int64_t start_us = 0, time_us;
     struct time_run run = {0};
+    bool covers_run = false; /* All of its minute is in the bucket. */
+    const struct vector texts = args[1];
     for (uint32_t row = 0, count = scope->chunk->count; row < count; row++) {
-        struct value text = vector_at(args[1], row);
-        __builtin_prefetch(vector_at(args[1], MIN(row + 12, count - 1)).text);
-        if (LIKELY(fixed && text.type == VALUE_TEXT &&
-                   time_run_parse(&run, value_str(text), &time_us))) {
+        struct value text = vector_at(texts, row);
+        if (LIKELY(covers_run && text.type == VALUE_TEXT && time_run_has(&run, value_str(text)))) {
+            results[row] = value_time(start_us);
+            continue;
+        }
+        if (fixed && text.type == VALUE_TEXT && time_run_parse(&run, value_str(text), &time_us)) {
             if ((uint64_t)(time_us - start_us) >= known_us)
                 start_us = time_truncate(time_us, unit, call.zone);
             known_us = length_us;
+            covers_run = start_us >= TIME_MIN_US && run.minute_us >= start_us &&
+                         run.minute_us - start_us + MINUTE_US <= (int64_t)length_us;
             results[row] = value_time(start_us);
             if (LIKELY(start_us >= TIME_MIN_US)) continue;
         }

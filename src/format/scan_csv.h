@@ -64,28 +64,53 @@ INLINE void put_marks(uint32_t *out, uint32_t base, uint64_t bits) {
     } while (bits);
 }
 
+struct indexing {
+    size_t at;
+    uint32_t marks, rows;
+};
+
+INLINE void index_bits(struct csv_index *index, struct indexing *done, uint64_t delimiters,
+                       uint64_t ends) {
+    uint64_t all = delimiters | ends;
+    put_marks(index->marks + done->marks, (uint32_t)done->at, all);
+    do {
+        index->row_ends[done->rows] =
+            done->marks + (uint32_t)__builtin_popcountll(all & (ends - 1) & ~ends);
+        done->rows += ends != 0;
+    } while ((ends &= ends - 1));
+    done->marks += (uint32_t)__builtin_popcountll(all);
+    done->at += 64;
+}
+
+/* As far as there is only ASCII and no quote. */
+OUTLINE struct indexing index_plain_csv(struct str text, char delimiter, char line_end,
+                                        struct csv_index *index) {
+    struct indexing done = {.marks = 1};
+    for (const char *at = text.data; done.at + 64 <= text.size; at += 64) {
+#define IS_NOT_PLAIN(i)                                                                            \
+    load(at + (i)) | load(at + 32 + (i)) | (load(at + (i)) == '"') | (load(at + 32 + (i)) == '"')
+        if (UNLIKELY(MASK(IS_NOT_PLAIN))) break;
+        index_bits(index, &done, mask_byte_64(at, delimiter), mask_byte_64(at, line_end));
+    }
+    return done;
+}
+
 static TARGET void index_csv(struct str text, char delimiter, char line_end,
                              struct csv_index *index) {
-    struct csv_carry carry = {.after_border = 1};
-    uint32_t marks = 1, rows = 0, high = 0;
+    text.size = MIN(text.size, INDEX_BYTES);
     index->marks[0] = UINT32_MAX;
-    uint64_t quoted_lines = 0;
-    size_t size = MIN(text.size, INDEX_BYTES);
-    for (size_t at = 0; at < size; at += 64) {
-        struct csv_bits bits = classify_csv(text.data + at, size - at, delimiter, line_end, &carry);
-        uint64_t all = bits.delimiters | bits.line_ends, ends = bits.line_ends;
-        high |= mask_not_ascii(text.data + at) | mask_not_ascii(text.data + at + 32);
+    struct indexing done = index_plain_csv(text, delimiter, line_end, index);
+    struct csv_carry carry = {.after_border = index->marks[done.marks - 1] + 1 == done.at};
+    uint64_t quoted_lines = 0, high = 0;
+    for (bool fault = false; done.at < text.size && !fault;) {
+        const char *at = text.data + done.at;
+        struct csv_bits bits = classify_csv(at, text.size - done.at, delimiter, line_end, &carry);
+        high |= mask_not_ascii(at) | mask_not_ascii(at + 32);
         quoted_lines |= bits.quoted_line_ends;
-        put_marks(index->marks + marks, (uint32_t)at, all);
-        do {
-            index->row_ends[rows] =
-                marks + (uint32_t)__builtin_popcountll(all & (ends - 1) & ~ends);
-            rows += ends != 0;
-        } while ((ends &= ends - 1));
-        marks += (uint32_t)__builtin_popcountll(all);
-        if (UNLIKELY(bits.fault)) break;
+        index_bits(index, &done, bits.delimiters, bits.line_ends);
+        fault = bits.fault;
     }
-    index->row_count = rows;
+    index->row_count = done.rows;
     index->ascii = !high;
     index->quoted_lines = quoted_lines != 0;
 }

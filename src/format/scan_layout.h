@@ -22,7 +22,12 @@ OUTLINE const char *take_any(struct step *step, const struct json_target *target
                              struct value *out) {
     uint32_t size = step->size - (step->kind == STEP_TEXT || step->kind == STEP_LONG_TEXT);
     if (at == nowhere || mask_misfit(at, &step->pattern) & low_bits(size)) return nowhere;
-    const char *value = at + size, *end = skip_value(value, SCAN_DEPTH_MAX / 2);
+    const char *value = at + size;
+    if (!memcmp(value, "null", 4)) {
+        if (out) *out = NULL_VALUE;
+        return value + 4;
+    }
+    const char *end = skip_value(value, SCAN_DEPTH_MAX / 2);
     if (!end) return nowhere;
     struct str json = {value, (size_t)(end - value)};
     if (out) *out = make_value(target, json);

@@ -134,6 +134,9 @@ struct scanners {
     size_t (*frame_csv)(struct str text, char delimiter, char line_end);
     /* Gives a bit for each cell whose value is not plain to see. */
     uint64_t (*read_cells)(const struct csv_column *column, struct value *out);
+
+    /* Turns up to GROUP_ROWS values into VALUE_FLOAT, and gives a bit for each that it did not. */
+    uint64_t (*read_decimals)(const struct value *values, uint32_t count, struct value *out);
 };
 
 extern const struct scanners scanners_portable;

@@ -52,7 +52,10 @@ INLINE uint64_t prefix_xor(uint64_t bits) {
 }
 
 INLINE size_t lowest(uint64_t bits) { /* 64 if there is none. */
-    return _tzcnt_u64(bits);
+    /* For the intrinsic, gcc clears the register first, which only old processors gain from. */
+    __asm__("tzcnt %1, %0" : "=r"(bits) : "r"(bits) : "cc");
+    if (bits > 64) __builtin_unreachable();
+    return bits;
 }
 #else
 INLINE uint32_t top_bits(vector bytes) {

@@ -40,15 +40,19 @@ static inline int64_t time_run_seconds_us(const struct time_run *run, const char
            (int64_t)(eight_digits(fraction & run->fraction_mask) * run->fraction_unit_us);
 }
 
+/* Whether the text is a time in the run's minute. */
+static inline bool time_run_has(const struct time_run *run, struct str text) {
+    if (UNLIKELY(text.size != run->size || !text.size)) return false;
+    sixteen_bytes head;
+    memcpy(&head, text.data, sizeof head);
+    return all_zero((head ^ run->head) | time_run_misfits(run, text));
+}
+
 /* As time_parse. */
 static inline bool time_run_parse(struct time_run *run, struct str text, int64_t *time_us) {
-    if (LIKELY(text.size == run->size && run->size)) {
-        sixteen_bytes head;
-        memcpy(&head, text.data, sizeof head);
-        if (LIKELY(all_zero((head ^ run->head) | time_run_misfits(run, text)))) {
-            *time_us = run->minute_us + time_run_seconds_us(run, text.data);
-            return true;
-        }
+    if (LIKELY(time_run_has(run, text))) {
+        *time_us = run->minute_us + time_run_seconds_us(run, text.data);
+        return true;
     }
     int64_t first_us; /* Only this needs an address, so the caller's can stay in a register. */
     if (!time_run_start(run, text, &first_us)) return false;

@@ -147,7 +147,33 @@ static void csv_agrees(UNUSED void **state) {
     buffer_release(&text);
 }
 
+static void decimals_agree(void **state UNUSED) {
+    struct buffer texts[GROUP_ROWS] = {0};
+    for (int round = 0; round < 2000; round++) {
+        struct value values[GROUP_ROWS], out[GROUP_ROWS];
+        uint32_t count = 1 + (uint32_t)below(GROUP_ROWS);
+        for (uint32_t i = 0; i < count; i++) {
+            texts[i].size = 0;
+            if (below(2))
+                add_number(&texts[i], false);
+            else
+                buffer_printf(&texts[i], "%.*f", 1 + (int)below(5),
+                              ((double)below(2000000) - 1e6) / 9973);
+            values[i] = value_view(below(20) ? VALUE_NUMBER : VALUE_TEXT, buffer_str(&texts[i]));
+        }
+        uint64_t left = scanners_best()->read_decimals(values, count, out);
+        for (uint32_t i = 0; i < count; i++) {
+            if (left >> i & 1) continue;
+            double expected = strtod(buffer_text(&texts[i]), NULL);
+            assert_true(values[i].type == VALUE_NUMBER && out[i].type == VALUE_FLOAT);
+            assert_memory_equal(&out[i].real, &expected, sizeof expected);
+        }
+    }
+    for (size_t i = 0; i < GROUP_ROWS; i++) buffer_release(&texts[i]);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(json_agrees), cmocka_unit_test(csv_agrees)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(json_agrees), cmocka_unit_test(csv_agrees),
+                                       cmocka_unit_test(decimals_agree)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
