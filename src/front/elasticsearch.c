@@ -1,6 +1,6 @@
 /* elasticsearch.c: the stages and settings that a transform's definition stands for. */
 #include "front/elasticsearch.h"
-#include "front/cluster_transform.h"
+#include "connector/elasticsearch/cluster.h"
 #include "search/transform.h"
 
 bool is_transform_definition(const struct doc *root) {
@@ -74,6 +74,19 @@ static bool add_embedded_stages(struct plan *plan, const struct doc *definition,
            add_destination(plan, definition, err);
 }
 
+/* A keyed origin has the cluster compute the rows. */
+static bool add_cluster_stages(struct plan *plan, const struct doc *definition, struct error *err) {
+    struct arena *arena = &plan->arena;
+    struct doc *origin = cluster_json(arena, "{'definition':%D}", definition);
+    struct doc *destination = cluster_json(arena, "{'index':%S,'refresh':true}",
+                                           doc_text(doc_path(definition, "dest.index"), ""));
+    const char *pipeline = doc_text(doc_path(definition, "dest.pipeline"), NULL);
+    if (pipeline) doc_set_text(arena, destination, "pipeline", pipeline);
+    return plan_add(plan, ROLE_ORIGIN, "cluster_transform", NULL, NULL, origin, definition, err) &&
+           plan_add(plan, ROLE_DESTINATION, "cluster_rows", doc_new_text(arena, CLUSTER_ROWS_ID),
+                    NULL, destination, definition, err);
+}
+
 static void apply_settings(struct plan *plan, const struct doc *definition) {
     plan->kind = "elasticsearch";
     plan->streaming = doc_get(definition, "sync");
@@ -93,7 +106,7 @@ struct plan *elasticsearch_compile(const struct doc *root, const char *name, int
         transform_normalize(root, name, environment->elasticsearch, &plan->arena, err);
     if (definition) apply_settings(plan, definition);
     bool ok = definition &&
-              (environment->elasticsearch ? cluster_plan(plan, definition, err)
+              (environment->elasticsearch ? add_cluster_stages(plan, definition, err)
                                           : add_embedded_stages(plan, definition, from_ms, err));
     if (ok && plan_finish(plan, err)) return plan;
     plan_destroy(plan);

@@ -1,7 +1,7 @@
 /* date.c: Elasticsearch's date formats, date math and durations. */
+#include "search/date.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "search/field.h"
 #include <inttypes.h>
 #include <math.h>
 

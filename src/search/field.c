@@ -1,33 +1,11 @@
 /* field.c: finding a field in the mappings, and its values in a document. */
+#include "search/field.h"
 #include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "search/script.h"
 #include <arpa/inet.h>
 #include <math.h>
-
-bool word_in(const char *word, const char *words) {
-    for (struct str rest = str_of(words), part; word && str_split(&rest, ' ', &part);)
-        if (part.size && str_is(part, word)) return true;
-    return false;
-}
-
-bool word_known(const struct doc *given, const char *words, struct error *err) {
-    return !given || word_in(doc_text(given, NULL), words) ||
-           argument_error(err, "[%s] does not take [%s]", given->key, doc_text(given, "")) ||
-           doc_place(given, err);
-}
-
-bool keys_known(const struct doc *map, const char *what, const char *words, struct error *err) {
-    if (!doc_is(map, DOC_MAP))
-        return parse_error(err, "[%s] must be an object", what) || doc_place(map, err);
-    DOC_EACH(item, map) {
-        if (!word_in(item->key, words))
-            return parse_error(err, "[%s] unknown field [%s]", what, item->key) ||
-                   doc_place(item, err);
-    }
-    return true;
-}
 
 enum field_kind field_kind_of(const char *type) {
     static const char *const types[] = {

@@ -117,7 +117,3 @@ struct row_style {
 MUST_USE bool pivot_row(const struct pivot *pivot, const struct row_style *style,
                         const struct value *keys, const struct str *members, size_t count,
                         struct arena *arena, struct str *row, struct error *err);
-
-/* Adds the _id that Elasticsearch gives the row with these keys. */
-void add_row_id(struct buffer *out, const struct str *names, const struct value *keys,
-                size_t count);

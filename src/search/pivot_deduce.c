@@ -58,11 +58,12 @@ static void deduce(const struct pivot *pivot, const struct aggregation *aggregat
     case AGG_VALUE_COUNT:
     case AGG_CARDINALITY: set_output_type(arena, out, name, "long"); break;
     case AGG_PERCENTILES:
-        DOC_EACH(percent, aggregation->percents)
-        set_output_type(
-            arena, out,
-            arena_printf(arena, "%s.%s", name, percent_key(arena, doc_double(percent, 0))),
-            "double");
+        DOC_EACH(percent, aggregation->percents) {
+            set_output_type(
+                arena, out,
+                arena_printf(arena, "%s.%s", name, percent_key(arena, doc_double(percent, 0))),
+                "double");
+        }
         break;
     case AGG_STATS:
     case AGG_EXTENDED_STATS:
@@ -82,10 +83,11 @@ static void deduce(const struct pivot *pivot, const struct aggregation *aggregat
     case AGG_TERMS:
     case AGG_RARE_TERMS: set_output_type(arena, out, name, "flattened"); break;
     case AGG_RANGE:
-        DOC_EACH(range, doc_get(aggregation->body, "ranges"))
-        deduce_bucket(pivot, aggregation->children,
-                      arena_printf(arena, "%s.%s", name, range_key(arena, range, true)), arena,
-                      out);
+        DOC_EACH(range, doc_get(aggregation->body, "ranges")) {
+            deduce_bucket(pivot, aggregation->children,
+                          arena_printf(arena, "%s.%s", name, range_key(arena, range, true)), arena,
+                          out);
+        }
         break;
     case AGG_BUCKET_SCRIPT:
     case AGG_BUCKET_SELECTOR: break;

@@ -151,9 +151,10 @@ static struct doc *summary(struct maker *maker, const struct aggregation *aggreg
     struct arena *arena = maker->arena;
     struct numbers sorted = to_numbers(maker, gather(maker, bucket, aggregation->input), true);
     struct doc *out = doc_new(arena, DOC_MAP);
-    DOC_EACH(percent, aggregation->percents)
-    doc_set_double(arena, out, percent_key(arena, doc_double(percent, 0)),
-                   percentile(sorted, doc_double(percent, 0)));
+    DOC_EACH(percent, aggregation->percents) {
+        doc_set_double(arena, out, percent_key(arena, doc_double(percent, 0)),
+                       percentile(sorted, doc_double(percent, 0)));
+    }
     if (aggregation->percents) return out;
     double figures[18] = {0};
     if (aggregation->kind == AGG_BOXPLOT)

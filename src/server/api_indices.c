@@ -3,6 +3,7 @@
 #include "search/ingest.h"
 #include "search/transform.h"
 #include "server/elastic.h"
+#include "store/ingest_store.h"
 
 #define INDEX_PARAMETERS "ignore_unavailable wait_for_active_shards"
 

@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "server/elastic.h"
+#include "store/index_writer.h"
 
 #define WRITE_PARAMETERS "refresh pipeline wait_for_active_shards retry_on_conflict"
 

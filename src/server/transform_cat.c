@@ -80,8 +80,9 @@ static void write_table(struct buffer *out, const struct doc *header, const stru
     size_t *widths = ARENA_ZEROS(arena, size_t, header->count);
     for (size_t i = 0; i < header->count; i++) {
         if (titled) widths[i] = header->items[i]->size;
-        DOC_EACH(row, rows)
-        widths[i] = MAX(widths[i], strlen(doc_text(doc_get(row, header->items[i]->key), "")));
+        DOC_EACH(row, rows) {
+            widths[i] = MAX(widths[i], strlen(doc_text(doc_get(row, header->items[i]->key), "")));
+        }
     }
     for (size_t line = !titled; line <= rows->count; line++) {
         for (size_t i = 0; i < header->count; i++) {
@@ -140,9 +141,10 @@ bool transforms_cat(struct request *request, struct response *response, struct e
     qsort_r(entries, page.count, sizeof(struct doc *), compare_entries, request);
     for (size_t i = 0; i < page.count; i++) {
         struct doc *row = doc_push(arena, rows, doc_new(arena, DOC_MAP));
-        DOC_EACH(column, header)
-        doc_set_text(arena, row, column->key,
-                     cell(arena, entries[i], column_path(arena, str_of(column->key)), unit_us));
+        DOC_EACH(column, header) {
+            doc_set_text(arena, row, column->key,
+                         cell(arena, entries[i], column_path(arena, str_of(column->key)), unit_us));
+        }
     }
     if (!strcmp(request_query(request, "format", ""), "json")) return respond_json(response, rows);
     response->content_type = "text/plain; charset=UTF-8";

@@ -6,6 +6,7 @@
 #include "search/ingest.h"
 #include "server/elastic.h"
 #include "store/index_transform.h"
+#include "store/ingest_store.h"
 
 #define PREVIEW_ROWS 100
 

@@ -85,35 +85,3 @@ MUST_USE bool index_amend(struct index *index, const struct doc *body, struct ar
 /* NULL `options` removes it. */
 MUST_USE bool index_set_alias(const char *data_dir, struct index *index, const char *alias,
                               const struct doc *options, struct arena *arena, struct error *err);
-
-/* Ingest pipelines, as a map by name. NULL on failure. A NULL `pipeline` deletes. */
-struct doc *ingest_load(const char *data_dir, struct arena *arena, struct error *err);
-MUST_USE bool ingest_store(const char *data_dir, const char *name, const struct doc *pipeline,
-                           struct arena *arena, struct error *err);
-
-/* index_writer.c: writes that go through pipelines and mappings, in one transaction. */
-struct index_writer {
-    struct index_view view;
-    const char *data_dir;
-    struct arena arena, scratch;
-    struct mapper *mapper;
-    struct doc *pipelines;
-    const char *default_pipeline, *final_pipeline;
-    uint64_t id_base, id_count;
-    bool open;
-    bool broken; /* The last failure was the store's, and not one document's. */
-};
-enum write_kind { WRITE_INDEX, WRITE_CREATE, WRITE_UPDATE, WRITE_DELETE };
-struct write {
-    enum write_kind kind;
-    struct str id, body;  /* A null id is generated. The body is not checked yet. */
-    const char *pipeline; /* Or NULL. */
-    /* Results. They and a new `id` last until the next write. */
-    const char *result;
-    int64_t sequence, version;
-};
-/* Creates the index if need be. Call writer_end even after a failure. */
-MUST_USE bool writer_begin(struct index_writer *writer, const char *data_dir, const char *name,
-                           struct error *err);
-MUST_USE bool writer_apply(struct index_writer *writer, struct write *write, struct error *err);
-MUST_USE bool writer_end(struct index_writer *writer, bool ok, struct error *err);

@@ -1,5 +1,6 @@
 /* index_transform.c: checking a transform's source, and making its destination. */
 #include "store/index_transform.h"
+#include "store/ingest_store.h"
 
 const struct pivot *transform_bind(const char *data_dir, const struct doc *definition,
                                    struct arena *arena, struct error *err) {

@@ -1,4 +1,5 @@
 /* index_writer.c: indexing, updating and deleting documents. */
+#include "store/index_writer.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/json.h"
@@ -6,7 +7,7 @@
 #include "record/chunk.h"
 #include "search/ingest.h"
 #include "search/mapping.h"
-#include "store/index.h"
+#include "store/ingest_store.h"
 
 bool writer_begin(struct index_writer *writer, const char *data_dir, const char *name,
                   struct error *err) {

@@ -1,7 +1,7 @@
 /* cluster.c: requests, and the cluster's failures as Weir's classes. */
 #include "connector/elasticsearch/cluster.h"
 #include "base/text.h"
-#include "search/field.h"
+#include "search/check.h"
 
 const struct option_spec cluster_options[] = {
     {OPTION(struct cluster_config, url, OPTION_TEXT), .secret = true, .harmless = true,

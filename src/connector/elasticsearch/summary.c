@@ -2,7 +2,7 @@
 #include "connector/elasticsearch/summary.h"
 #include "base/text.h"
 #include "record/calendar.h"
-#include "search/pivot.h"
+#include "search/row_id.h"
 #include <math.h>
 
 #define DAY_MS (DAY_US / 1000)

@@ -5,8 +5,9 @@
 #include "base/fault.h"
 #include "connector/embedded/index_retention.h"
 #include "record/row.h"
-#include "search/pivot.h"
+#include "search/row_id.h"
 #include "stage/destination.h"
+#include "store/index_writer.h"
 
 struct config {
     const char *index, *pipeline, *retention_field;

@@ -1,4 +1,4 @@
-/* api_transform.c: the routes that change Elasticsearch transforms.
+/* api_elastic_transform.c: the routes that change Elasticsearch transforms.
  *
  * In the catalog, a transform's `spec` is {definition, from_ms}, and its `notes` are
  * {create_time, halted}: `halted` marks one that upgrade mode has stopped. */
@@ -124,8 +124,9 @@ static const struct doc *revised(struct request *request, struct definition *def
             doc_set(arena, body, change->key, doc_copy(arena, change));
             continue;
         }
-        DOC_EACH(setting, change)
-        doc_set(arena, doc_get(body, "settings"), setting->key, doc_copy(arena, setting));
+        DOC_EACH(setting, change) {
+            doc_set(arena, doc_get(body, "settings"), setting->key, doc_copy(arena, setting));
+        }
     }
     return body;
 }
