@@ -265,3 +265,8 @@ def test_a_server_drives_the_cluster_and_stops_during_a_request_that_hangs(
     server.post("/_transform/t/_stop?force=true&wait_for_completion=true&timeout=100s")
     assert server.get("/_transform/t/_stats").json()["transforms"][0]["state"] == "stopped"
     server.stop()
+
+
+def test_a_script_that_fails_is_reported_with_its_cause(project, cluster):
+    run = define(project, cluster, pivot=pivot({"k": {"terms": {"script": "unheard_of"}}}))
+    assert "cannot resolve symbol [unheard_of]" in run(status=1).stderr

@@ -216,3 +216,8 @@ def test_pivot_over_a_file_keeps_its_groups_between_runs(project):
     day, last = "2024-01-01T00:00:00.000Z", "2024-01-01T09:00:00.000Z"
     assert project.records("out.ndjson") == [{"day": day, "n": 1.5, "last": last}]
     assert ["no number" in reject["reason"] for reject in project.rejects()] == [True]
+
+
+def test_a_pipeline_file_cannot_name_a_stage_of_transforms(project):
+    project.pipeline(origins=[{"cluster_transform": {"definition": {}}}], destinations=["stdout"])
+    assert 'unknown origin "cluster_transform"' in project.refused()

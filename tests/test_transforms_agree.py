@@ -1,7 +1,9 @@
 """Random transforms give the same rows on embedded indices as on OpenSearch."""
 
 import itertools
+import math
 import random
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -91,8 +93,9 @@ def rounded(value):
     return round(value, 6) if isinstance(value, float) else value
 
 
-@pytest.mark.parametrize("examples", [16, pytest.param(300, marks=pytest.mark.soak)])
-def test_embedded_indices_and_opensearch_agree(project, server, search_cluster, examples):
+@pytest.fixture
+def both(project, server, search_cluster):
+    """A function that gives a transform's rows on embedded indices, and on OpenSearch."""
     source, numbers = search_cluster.source, itertools.count()
     search_cluster.create(source, shards=2, **TYPES)
     search_cluster.add(source, list(documents()))
@@ -101,12 +104,10 @@ def test_embedded_indices_and_opensearch_agree(project, server, search_cluster, 
     )
     server.post(f"/{source}/_bulk", [line for d in documents() for line in ({"index": {}}, d)])
 
-    @settings(max_examples=repeats(examples))
-    @given(FUNCTION, QUERY)
-    def check(function, query):
+    def run(function, query=None):
         name = f"{search_cluster.dest}{next(numbers)}"
         definition = {
-            "source": {"index": source, "query": query},
+            "source": {"index": source, "query": query or {"match_all": {}}},
             "dest": {"index": name},
             **function,
         }
@@ -122,8 +123,104 @@ def test_embedded_indices_and_opensearch_agree(project, server, search_cluster, 
 
         wait_for(has_stopped)
         hits = server.get(f"/{name}/_search?size=10000").json()["hits"]["hits"]
-        embedded = {hit["_id"]: hit["_source"] for hit in hits}
-        assert rounded(embedded) == rounded(search_cluster.documents(name))
+        remote = search_cluster.documents(name)
         search_cluster.call("DELETE", f"/{name}")
+        return rounded({hit["_id"]: hit["_source"] for hit in hits}), rounded(remote)
+
+    return run
+
+
+@pytest.mark.parametrize("examples", [16, pytest.param(300, marks=pytest.mark.soak)])
+def test_embedded_indices_and_opensearch_agree(both, examples):
+    @settings(max_examples=repeats(examples))
+    @given(FUNCTION, QUERY)
+    def check(function, query):
+        embedded, remote = both(function, query)
+        assert embedded == remote
 
     check()
+
+
+def pivot(group, **aggregations):
+    return {"pivot": {"group_by": {"key": group}, "aggregations": aggregations}}
+
+
+def test_percentiles_agree_to_within_one_rank(both):
+    """OpenSearch's sketch gives a value of the data, where Weir interpolates between two."""
+    percents = [0, 1, 25, 50, 99.9, 100]
+    function = pivot(
+        {"terms": {"field": "ok"}}, p={"percentiles": {"field": "x", "percents": percents}}
+    )
+    embedded, remote = both(function)
+    assert embedded.keys() == remote.keys() and len(embedded) == 2
+    for id, row in embedded.items():
+        values = sorted(d["x"] for d in documents() if d.get("ok") == row["key"] and "x" in d)
+        assert row["p"].keys() == remote[id]["p"].keys()
+        for percent, name in zip(percents, row["p"], strict=True):
+            place = percent / 100 * (len(values) - 1)
+            low, high = values[math.floor(place)], values[math.ceil(place)]
+            assert row["p"][name] == pytest.approx(low + (high - low) * (place % 1), abs=1e-6)
+            assert low <= remote[id]["p"][name] <= high
+
+
+# OpenSearch limits how many scripts it compiles in a minute, so one script joins many expressions.
+EXPRESSIONS = """
+    n / 3; n % 3; -n * 2 - 1; n / 4.0; x % 2; (int) x; (long) (x * 3); n > x; n == 0 || !ok
+    Math.abs(n); Math.max(n, x); Math.min(n, 0); Math.round(x); Math.floor(x); Math.ceil(x)
+    Math.pow(n, 2); Math.sqrt(n * n); x / 0; x * 1e7; x / 1e4; Double.isNaN(x / x); n > 0 ? 'up' : 'down'
+    host.length(); host.isEmpty(); host.toUpperCase(); host.equalsIgnoreCase('A'); host == 'a'
+    (host + 'xyx').indexOf('x'); (host + 'xyx').lastIndexOf('x'); (host + 'xy').substring(1)
+    (host + 'xy').replace('x', '--'); (' ' + host).trim(); (host + ',b').splitOnToken(',')[0]
+    host.startsWith('é'); host.endsWith('b'); host.contains('a'); Long.parseLong('' + n) + 1
+    Double.parseDouble('' + x); doc['tags'].size(); doc['tags'].empty; doc['tags'].contains('red')
+    all; doc.containsKey('absent'); params.step + n; params.absent ?: 'none'; params.absent?.trim()
+    at.year; at.monthValue; at.dayOfMonth; at.dayOfYear; at.hour; at.minute; at.second
+    at.toEpochSecond(); at.toInstant().toEpochMilli(); host instanceof String; [1, 2][1]
+"""
+LOCALS = """
+    long n = doc['n'].size() == 0 ? 0 : doc['n'].value;
+    double x = doc['x'].empty ? 0.5 : doc['x'][0];
+    boolean ok = !doc['ok'].empty && doc['ok'].value;
+    String host = '?'; if (!doc['host'].empty) { host = doc['host'].value }
+    def at = doc['at'].value;
+    String all = ''; for (def tag : doc['tags']) { all += tag }
+"""
+COUNT = {"value_count": {"field": "at"}}
+
+
+def test_script_expressions_agree(both):
+    expressions = [part.strip() for part in re.split(r"[;\n]", EXPRESSIONS) if part.strip()]
+    source = LOCALS + "return '' + " + " + '|' + ".join(f"({part})" for part in expressions)
+    script = {"source": source, "params": {"step": 7}}
+    results = both(pivot({"terms": {"script": script}}, count=COUNT))
+    embedded, remote = (
+        [dict(zip(expressions, row["key"].split("|"), strict=True)) for row in rows.values()]
+        for rows in results
+    )
+    assert len(embedded) == len(remote) == 120
+    for rows in (embedded, remote):
+        rows.sort(key=lambda row: row["at.toInstant().toEpochMilli()"])
+    for ours, theirs in zip(embedded, remote, strict=True):
+        assert ours == theirs
+
+
+def test_scripts_in_groups_metrics_and_buckets_agree(both):
+    def bucket(kind, script, policy="skip", **paths):
+        return {kind: {"buckets_path": paths, "script": script, "gap_policy": policy}}
+
+    number = "doc['n'].empty ? 0 : doc['n'].value"
+    red = {"filter": {"term": {"tags": "red"}}}
+    aggregations = {
+        "sum": {"sum": {"script": number}},
+        "red": {**red, "aggs": {"mean": {"avg": {"field": "x"}}, "sum": {"sum": {"field": "x"}}}},
+        "stats": {"stats": {"field": "x"}},
+        "share": bucket("bucket_script", "params.a / params.b", a="red>_count", b="_count"),
+        "skipped": bucket("bucket_script", "params.a / params.b", a="red>mean", b="stats.count"),
+        "empty": bucket("bucket_script", "params.a + 1", a="red>sum"),
+        "zeroed": bucket("bucket_script", "params.a + 1", "insert_zeros", a="red>mean"),
+        "chained": bucket("bucket_script", "params.a + 1", a="share"),
+        "kept": bucket("bucket_selector", "params.a > 1", a="_count"),
+    }
+    for group in ({"terms": {"script": number}}, {"histogram": {"script": number, "interval": 2}}):
+        embedded, remote = both(pivot(group, **aggregations))
+        assert embedded and embedded == remote

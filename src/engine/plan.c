@@ -56,7 +56,8 @@ bool plan_add(struct plan *plan, enum role role, const char *kind, const struct 
                                .body = body,
                                .from = from,
                                .place = place};
-    if (!stage.type) return unknown_kind(role, kind, place, err);
+    if (!stage.type || (stage.type->internal && !strcmp(plan->kind, "pipeline")))
+        return unknown_kind(role, kind, place, err);
     if (plan->stage_count == STAGES_MAX)
         return doc_error(place, err, "a pipeline may have at most %d stages", STAGES_MAX);
     if (id && (!stage.id || !*stage.id)) return doc_error(id, err, "an id must be a name");

@@ -126,6 +126,7 @@ static bool visit_destination(struct run *run, struct cursor *record, deliver_fn
                               struct error *err) {
     const struct plan *plan = run->plan;
     struct plan *old = plan_create(plan->name, plan->folder, &plan->environment);
+    old->kind = plan->kind;
     old->streaming = plan->streaming;
     size_t index = cursor_uint(record);
     const struct plan_stage *stage = read_definition(plan, old, record, err);

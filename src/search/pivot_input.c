@@ -38,6 +38,9 @@ bool group_keys(const struct group *group, const struct document *document, stru
         if (!group_bucket(group, &keys->items[i]))
             return argument_error(err, "group [%s] met a value that is no %s", group->name,
                                   group->kind == GROUP_HISTOGRAM ? "number" : "date");
+    /* Elasticsearch takes the terms that a script gives for text. */
+    for (size_t i = 0; i < keys->count && group->kind == GROUP_TERMS && group->source.script; i++)
+        keys->items[i] = value_text(script_text(arena, keys->items[i]));
     sort_values(keys, true);
     if (!keys->count && group->missing_bucket)
         ARENA_PUSH(arena, keys->items, keys->count, NULL_VALUE);

@@ -16,3 +16,5 @@ const struct script *script_compile(struct arena *arena, const struct doc *spec,
 MUST_USE bool script_run(const struct script *script, const struct document *document,
                          const struct value *variables, struct arena *arena, struct values *out,
                          struct error *err);
+/* As Java would spell a value that a script gave. Null for a list. */
+struct str script_text(struct arena *arena, struct value value);

@@ -1,7 +1,9 @@
 /* script_run.c: running a script over one document or bucket, by Java's rules. */
 #include "base/json.h"
+#include "base/number.h"
 #include "search/script_tree.h"
 #include <math.h>
+#include <stdio.h>
 
 #define STEPS_MAX 1000000
 #define TEXT_BYTES_MAX ((size_t)64 << 20) /* Of all the text that one run makes. */
@@ -30,12 +32,24 @@ struct value script_value(struct arena *arena, struct str json) {
     return script_list(list.items, list.count);
 }
 
+/* Java has an exponent from 10,000,000 up, and below 0.001. */
+static const char *double_text(struct arena *arena, double number) {
+    if (isnan(number)) return "NaN";
+    if (isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
+    if (number == 0 || (fabs(number) >= 1e-3 && fabs(number) < 1e7))
+        return arena_copy(arena, value_to_text(arena, value_float(number))).data;
+    char text[NUMBER_TEXT_MAX];
+    for (int decimals = 1; decimals <= 16; decimals++) {
+        (void)snprintf(text, sizeof text, "%.*E", decimals, number);
+        if (strtod(text, NULL) == number) break;
+    }
+    char *exponent = strchr(text, 'E') + 1;
+    return arena_printf(arena, "%.*s%ld", (int)(exponent - text), text, strtol(exponent, NULL, 10));
+}
+
 struct str script_text(struct arena *arena, struct value value) {
     if (value_is_null(value)) return arena_copy(arena, STR("null"));
-    if (value.type == VALUE_FLOAT && !isfinite(value.real))
-        return arena_copy(arena, str_of(isnan(value.real) ? "NaN"
-                                        : value.real > 0  ? "Infinity"
-                                                          : "-Infinity"));
+    if (value.type == VALUE_FLOAT) return arena_copy(arena, str_of(double_text(arena, value.real)));
     return value.type == VALUE_LIST ? (struct str){0} : value_to_text(arena, value);
 }
 

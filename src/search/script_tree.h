@@ -56,7 +56,6 @@ static inline double script_double(struct value number) {
     return number.type == VALUE_INT ? (double)number.integer : number.real;
 }
 struct value script_value(struct arena *arena, struct str json);
-struct str script_text(struct arena *arena, struct value value);
 bool script_equal(struct value a, struct value b);
 int64_t script_long(struct value number); /* As Java's cast. */
 #define script_fail(err, ...) error_http(err, 400, "script_exception", __VA_ARGS__)

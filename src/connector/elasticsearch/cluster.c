@@ -65,6 +65,17 @@ static bool has_cause(const struct doc *cause, const char *type) {
     return false;
 }
 
+/* A script's own failure says only "compile error" or "runtime error". NULL if there is none. */
+static const char *script_reason(const struct doc *cause) {
+    const char *reason = word_in(doc_text(doc_get(cause, "type"), NULL), "script_exception")
+                             ? doc_text(doc_path(cause, "caused_by.reason"), NULL)
+                             : NULL;
+    DOC_EACH(inner, cause) {
+        if (!reason) reason = script_reason(inner);
+    }
+    return reason;
+}
+
 bool cluster_error(int status, const struct doc *cause, struct error *err) {
     bool lasting = (status >= 400 && status <= 406) || status == 410 || status == 501;
     enum error_class error_class = lasting ? ERROR_IRRECOVERABLE : ERROR_TEMPORARY;
@@ -76,14 +87,16 @@ bool cluster_error(int status, const struct doc *cause, struct error *err) {
     if (status == 413 || has_cause(cause, "circuit_breaking_exception") ||
         has_cause(cause, "too_many_buckets_exception"))
         error_class = ERROR_ADJUST;
+    const char *detail = script_reason(cause);
     const struct doc *roots = doc_get(cause, "root_cause");
     if (roots && roots->count)
         cause = roots->items[0];
     else if (doc_get(cause, "caused_by") && roots)
         cause = doc_get(cause, "caused_by");
-    error_set(err, error_class, "the cluster answered %d: %s: %s", status,
+    error_set(err, error_class, "the cluster answered %d: %s: %s%s%s", status,
               doc_text(doc_get(cause, "type"), "error"),
-              doc_text(doc_get(cause, "reason"), doc_text(cause, "no reason given")));
+              doc_text(doc_get(cause, "reason"), doc_text(cause, "no reason given")),
+              detail ? ": " : "", detail ? detail : "");
     err->status = status;
     return false;
 }
