@@ -96,6 +96,7 @@ class Bench:
         # A child of this process would start with its peak memory. GNU time's child does not.
         command = ["time", "-f", "%U %S %M", "-o", str(report), str(self.weir), "run"]
         command += [str(pipeline), "--threads", str(threads), *flags]
+        os.sync()  # Or Weir's first sync would also wait for the removal of the last round's files.
         start = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         seconds = time.perf_counter() - start

@@ -1,5 +1,6 @@
 """The work of the jobs on files, for Weir and as SQL, and the comparison of two results."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,6 +48,7 @@ class Query:
 
     def run_duckdb(self, source: Path, schema: dict[str, str], output: Path) -> float:
         output.unlink(missing_ok=True)
+        os.sync()
         reader = (
             f"read_csv('{source}', header=true, auto_detect=false, columns={schema})"
             if source.suffix == ".csv"

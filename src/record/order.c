@@ -127,7 +127,13 @@ static uint64_t sortable_bits(double real) {
 static void add_terminated(struct buffer *out, enum rank rank, struct str bytes) {
     char *at = buffer_reserve(out, 2 * bytes.size + 2);
     *at++ = (char)rank;
-    for (size_t i = 0; i < bytes.size; i++) {
+    size_t i = 0;
+    for (uint64_t word; i + 8 <= bytes.size; i += 8, at += 8) {
+        memcpy(&word, bytes.data + i, 8);
+        if ((word - 0x0202020202020202) & ~word & 0x8080808080808080) break;
+        memcpy(at, &word, 8);
+    }
+    for (; i < bytes.size; i++) {
         char byte = bytes.data[i];
         if (UNLIKELY((uint8_t)byte <= 1)) {
             *at++ = 1;

@@ -55,23 +55,32 @@ static void resize(struct entries *entries, size_t first, size_t end, size_t siz
 }
 
 static size_t stored_size(struct str text) {
-    return text.size + 1 + (size_t)(63 - __builtin_clzll(2 * text.size | 1)) / 7;
+    size_t size = text.size + 1;
+    for (size_t head = 2 * text.size; UNLIKELY(head >= 0x80); head >>= 7) size++;
+    return size;
+}
+
+/* As buffer_put_str, in place, and never null. */
+static inline char *put_text(char *out, struct str text) {
+    size_t head = 2 * text.size;
+    for (; head >= 0x80; head >>= 7) *out++ = (char)(head | 0x80);
+    *out++ = (char)head;
+    if (text.size) memcpy(out, text.data, text.size);
+    return out + text.size;
 }
 
 void entries_put(struct entries *entries, size_t index, bool replace, struct str key,
                  struct str value) {
     struct buffer *bytes = &entries->bytes;
     size_t size = stored_size(key) + stored_size(value);
-    buffer_reserve(bytes, size + 10); /* So that writing into the middle never moves it. */
     if (index == entries->starts.count) {
+        buffer_reserve(bytes, size);
         LIST_PUSH(entries->starts, bytes->size);
         bytes->size += size;
     } else {
         resize(entries, index, index + replace, size);
     }
-    struct buffer room = {bytes->data, entries->starts.items[index], bytes->capacity};
-    buffer_put_str(&room, key.data ? key : STR(""));
-    buffer_put_str(&room, value.data ? value : STR(""));
+    put_text(put_text(bytes->data + entries->starts.items[index], key), value);
 }
 
 void entries_remove(struct entries *entries, size_t first, size_t end) {

@@ -23,6 +23,10 @@ static inline struct str entries_key(const struct entries *entries, size_t index
 struct str entries_value(const struct entries *entries, size_t index);
 struct str entries_between(const struct entries *entries, size_t first, size_t end);
 
+static inline bool entries_end_before(const struct entries *entries, struct str key) {
+    return entries->starts.count &&
+           str_compare(entries_key(entries, entries->starts.count - 1), key) < 0;
+}
 /* The first entry whose key is not below `key`. */
 size_t entries_seek(const struct entries *entries, struct str key, bool *found);
 /* At the index that entries_seek gave. */

@@ -148,9 +148,10 @@ bool space_get(struct space *space, struct str key, struct buffer *value, bool *
 bool space_put(struct space *space, struct str key, struct str value, struct error *err) {
     struct entries *entries = &space->entries;
     pthread_mutex_lock(&space->lock);
-    if (!open_block(space, key, err)) return unlock(&space->lock, false);
-    bool found;
-    size_t index = entries_seek(entries, key, &found);
+    bool found = false,
+         appends = space->open && !space->bounded && entries_end_before(entries, key);
+    if (!appends && !open_block(space, key, err)) return unlock(&space->lock, false);
+    size_t index = appends ? entries_count(entries) : entries_seek(entries, key, &found);
     entries_put(entries, index, found, key, value);
     space->dirty = true;
     bool fits = entries->bytes.size <= BLOCK_BYTES || entries_count(entries) == 1;
