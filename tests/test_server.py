@@ -88,6 +88,27 @@ def test_a_backup_hands_a_run_over_to_a_server(project, server):
     wait_for(lambda: re.search(listed, project.weir("list").stdout))
 
 
+def test_the_ways_past_a_refused_edit(project, server):
+    def summing(value):
+        processors = [{"aggregate": {"by": ["k"], "compute": {"total": "sum(n)"}}}]
+        return counting(project, processors=[{"set": {"n": value}}, *processors])
+
+    project.write("in.jsonl", [{"k": "a", "v": 1}, {"k": "a", "v": "x"}])
+    project.weir("deploy", summing("cast(v as integer)"))
+    await_total(project, 1)
+    mended = summing("coalesce(try_cast(v as integer), 10)")
+    assert "`weir stop counts`" in project.weir("deploy", mended, status=2).stderr
+    project.weir("stop", "counts")
+    project.weir("rejects", mended, "--replay", "--data-dir", server.data_dir)
+    project.weir("deploy", mended)
+    await_total(project, 11)
+
+    project.weir("stop", "counts")
+    project.weir("reset", "counts", "--yes")
+    project.weir("deploy", summing("7"))
+    await_total(project, 14)
+
+
 def test_one_failure_leaves_the_others_running(project):
     project.write("in.jsonl", [{"k": "a", "v": 1}])
     counting(project)

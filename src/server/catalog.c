@@ -107,6 +107,16 @@ static bool publish(struct catalog *catalog, const char *name, struct str packed
     return true;
 }
 
+/* A reset alone would not do here: the old definition would go on, and build its state again. */
+static bool check_edits(const struct plan *plan, struct error *err) {
+    if (admin_check_edits(plan, err)) return true;
+    if (err->error_class != ERROR_DEFINITION) return false;
+    return error_hint(err,
+                      "Undo the edit; or give it a new name; or, to read everything again, run "
+                      "`weir stop %s` and `weir reset %s`, then deploy it.",
+                      plan->name, plan->name);
+}
+
 /* Of two nodes that put one name at once, the later on the board wins whole, on every node. */
 static bool check_and_place(struct catalog *catalog, struct definition *next,
                             const struct definition *old, struct error *err) {
@@ -131,7 +141,7 @@ static bool check_and_place(struct catalog *catalog, struct definition *next,
         ok = error_http(err, 400, NULL, "a server cannot run a pipeline that reads standard input");
     /* A refused edit leaves the running definition alone. In a cluster, its owner refuses it. */
     if (ok && plan && old && !catalog->cluster && !doc_equal(old->spec, next->spec))
-        ok = admin_check_edits(plan, err);
+        ok = check_edits(plan, err);
     ok = ok && (!catalog->cluster || placement_choose(catalog, plan, next, err));
     plan_destroy(plan);
     return ok;
