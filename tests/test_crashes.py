@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 from support import SANITIZED, repeats
-from support.workload import Workload
+from support.workload import TOTALS, Workload
 
 KILLED = -signal.SIGKILL
 
@@ -119,6 +119,28 @@ def test_a_backup_taken_in_mid_checkpoint_carries_on(project):
     work.add(2)
     work.run()
     work.check()
+
+
+def test_backups_of_a_busy_pipeline_each_restore_to_the_full_result(project):
+    project.pipeline(
+        mode="streaming",
+        interval="1ms",
+        origins=[{"file": {"path": "in.ndjson", "max_batch_size": 4}}],
+        processors=[TOTALS],
+        destinations=[{"file": {"path": "live/totals.ndjson"}}],
+    )
+    project.write("in.ndjson", [{"k": 0, "n": 1}])
+    process = project.start()
+    process.wait_for(lambda: project.records("live/totals.ndjson"))
+    for number in range(5):
+        project.append("in.ndjson", [{"k": 0, "n": 1}] * 20)
+        project.weir("backup", "pipeline.yaml", f"backup{number}")
+    process.stop()
+    project.append("in.ndjson", [{"k": 0, "n": 1}])
+    for number in range(5):
+        shutil.rmtree(project / "live")  # The destination goes back too.
+        project.run("--drain", "--data-dir", f"backup{number}")
+        assert project.records("live/totals.ndjson") == [{"k": 0, "total": 102}]
 
 
 def test_a_damaged_spool_is_named_and_not_delivered(project):
