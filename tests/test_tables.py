@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import repeats
+from support import Server, repeats, wait_for
 from support.tables import Sqlite, rows
 
 
@@ -45,6 +45,36 @@ def test_rows_that_share_a_timestamp_are_read_once_each(project, db):
     assert [ids(poll()) for _ in range(4)] == [[5, 6], [7, 8], [9], []]
     db.sql("insert into t values (1, '2020-03-01 10:00:00')")
     assert ids(poll()) == [1]
+
+
+def test_lag_is_the_rows_above_the_offset(project, db):
+    for table, count in (("a", 7), ("b", 2)):
+        db.sql(f"create table {table} (id integer primary key)")
+        db.sql(f"insert into {table} values " + ",".join(f"({i})" for i in range(count)))
+    path = project.pipeline(
+        name="p",
+        mode="streaming",
+        interval="1h",
+        origins=[db.stage(tables=["a", "b"], max_batch_size=3)],
+        destinations=[{"file": "out.ndjson"}],
+    )
+    is_local = isinstance(db, Sqlite)
+    assert project.status()["lag"] == (9 if is_local else None)
+    server = Server(project).start()
+    server.weir("deploy", path)
+
+    def lags():
+        status = server.get("/_weir/pipelines/p").json()
+        return status["lag"], [origin.get("lags") for origin in status["origins"]]
+
+    wait_for(lambda: lags() == (4, [{"a": 4, "b": 0}]))
+
+
+def test_a_column_called_rowid_is_not_taken_for_sqlites_own(project):
+    db = Sqlite(project)
+    db.sql("create table t (rowid text, n int)")
+    project.pipeline(origins=[db.stage(table="t")], destinations=[{"stdout": {}}])
+    assert "no integer primary key" in project.run(status=1).stderr
 
 
 def test_a_late_commit_is_not_skipped(project, pg):

@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include <malloc.h>
 
+#define SCRAM_MENDED 0x02060100
+
 static const char *const reader_fixed[] = {"enable.auto.commit",
                                            "false",
                                            "enable.auto.offset.store",
@@ -62,8 +64,10 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
     struct kafka_client *client = rd_kafka_opaque(handle);
     log_debug(NULL, "kafka: %s", text);
     if (level > 3 || strcmp(facility, "FAIL") != 0) return;
+    const char *after_thread = strstr(text, "]: ");
     pthread_mutex_lock(&client->lock);
-    (void)snprintf(client->last_reason, sizeof client->last_reason, "%s", text);
+    (void)snprintf(client->last_reason, sizeof client->last_reason, "%s",
+                   after_thread ? after_thread + strlen("]: ") : text);
     pthread_mutex_unlock(&client->lock);
 }
 
@@ -173,9 +177,15 @@ static enum error_class class_of(rd_kafka_resp_err_t code) {
 bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, const char *doing,
                 struct error *err) {
     pthread_mutex_lock(&client->lock);
-    bool denied = strstr(client->last_reason, "SASL authentication error") != NULL;
+    bool denied = strstr(client->last_reason, "SASL authentication error") ||
+                  strstr(client->last_reason, "certificate verify failed");
     error_set(err, denied ? ERROR_IRRECOVERABLE : class_of(code), "%s: %s%s%s", doing,
               rd_kafka_err2str(code), *client->last_reason ? "; " : "", client->last_reason);
+    if (denied && strstr(client->last_reason, "SCRAM") && rd_kafka_version() < SCRAM_MENDED)
+        error_hint(err,
+                   "Kafka 4 refuses even the right SCRAM password from librdkafka before 2.6.1, "
+                   "and this is %s.",
+                   rd_kafka_version_str());
     *client->last_reason = 0;
     pthread_mutex_unlock(&client->lock);
     return false;

@@ -75,6 +75,7 @@ class PrivateBroker:
 
     def __init__(self, folder):
         self.env = {**os.environ, "WEIR_SERVICE_DIR": str(folder)}
+        self.properties = folder / "kafka/server.properties"
         self.pid_file, self.again = folder / "kafka/pid", None
         self.address = self.service("start").split()[-1]
 
@@ -82,7 +83,7 @@ class PrivateBroker:
         command = [ROOT / "scripts/service", action, "kafka"]
         return subprocess.check_output(command, env=self.env, text=True)
 
-    def restart(self):
+    def restart(self, settings=None):
         pid = int(self.pid_file.read_text())
         line = Path(f"/proc/{pid}/cmdline")
         words = line.read_text().split("\0")[:-1]
@@ -90,7 +91,8 @@ class PrivateBroker:
         os.kill(pid, signal.SIGKILL)
         select.select([ended], [], [])
         os.close(ended)
-        words += ["--override", "broker.session.timeout.ms=6000"]
+        for name, value in {"broker.session.timeout.ms": 6000, **(settings or {})}.items():
+            words += ["--override", f"{name}={value}"]
         self.again = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self.pid_file.write_text(str(self.again.pid))
 

@@ -5,10 +5,15 @@
 #include "connector/table/listing.h"
 #include "connector/table/reader.h"
 
+#define COUNT_EVERY_MS 5000
+#define STATUS_TIMEOUT_MS 200
+
 /* What this instance knows of a table. */
 struct watch {
     struct buffer version, fingerprint; /* As they were when it was last read to its end. */
     bool announced, warned;
+    int64_t lag, counted_ms; /* Rows not yet read, as last counted. */
+    bool caught_up;
 };
 
 struct table_origin {
@@ -102,6 +107,7 @@ static bool is_unchanged(const struct buffer *before, struct str now) {
 
 static void note_caught_up(struct table_origin *origin) {
     struct watch *watch = origin->watch;
+    watch->caught_up = true;
     bool stored = origin->range.table.stored; /* A view can change with no commit. */
     buffer_set(&watch->version, stored ? origin->version : STR(""));
     buffer_set(&watch->fingerprint, stored ? origin->fingerprint : STR(""));
@@ -121,13 +127,17 @@ static bool check_fingerprint(struct table_origin *origin, bool *fresh, struct e
     return true;
 }
 
+static struct watch *watch_of(struct table_origin *origin, const char *table) {
+    struct map_entry *entry = map_entry(&origin->watches, str_of(table));
+    if (!entry->value) entry->value = NEW(struct watch);
+    return entry->value;
+}
+
 static bool poll_table(struct table_origin *origin, const struct listed *listed, struct poll *poll,
                        struct error *err) {
     struct sql *sql = origin->sql;
     struct range *range = &origin->range;
-    struct map_entry *entry = map_entry(&origin->watches, str_of(listed->name.name));
-    if (!entry->value) entry->value = NEW(struct watch);
-    origin->watch = entry->value;
+    origin->watch = watch_of(origin, listed->name.name);
     origin->fingerprint = STR("");
     if (!sql->driver->version(sql, &origin->arena, &origin->version, err)) return false;
     poll->fresh = !is_unchanged(&origin->watch->version, origin->version);
@@ -191,6 +201,9 @@ bool table_finish(void *self, struct outcome *outcome, struct error *err) {
     const struct range *range = &origin->range;
     if (reader->step != READER_DONE) return true;
     outcome->more = reader->seen && (reader->cut || range->capped);
+    struct watch *watch = origin->watch;
+    watch->caught_up = false;
+    if (watch->lag > 0) watch->lag = MAX(watch->lag - (int64_t)reader->emitted, 0);
     if (!outcome->more) note_caught_up(origin);
     if (!reader->seen) return true;
     struct place place = reader->cut ? range->saved : range->next;
@@ -205,10 +218,58 @@ bool table_finish(void *self, struct outcome *outcome, struct error *err) {
                      buffer_str(&origin->place), err);
 }
 
-bool table_status(const void *config UNUSED, void *self UNUSED, struct space *state,
-                  struct arena *arena, struct doc *out, struct error *err) {
+/* -1 if it is not known. A table that the last poll read to its end is not asked again. */
+static int64_t lag_of(struct table_origin *origin, const struct table_name *table,
+                      struct space *state, struct arena *arena) {
+    struct watch *watch = watch_of(origin, table->name);
+    if (watch->caught_up) return 0;
+    if (watch->lag && clock_steady_ms() - watch->counted_ms < COUNT_EVERY_MS) return watch->lag;
+    struct error ignored; /* The next poll reports it. */
+    struct place place = {0};
+    bool found;
+    if (!space_get(state, str_of(table->name), &origin->place, &found, &ignored) ||
+        (found && !place_unpack(buffer_str(&origin->place), arena, &place, &ignored)) ||
+        !place_count_unread(&place, origin->sql, table, arena, &watch->lag, &ignored))
+        watch->lag = -1;
+    watch->counted_ms = clock_steady_ms();
+    return watch->lag;
+}
+
+static void add_lags(struct table_origin *origin, struct space *state, struct arena *arena,
+                     struct doc *out) {
+    struct doc *lags = doc_set_map(arena, out, "lags");
+    int64_t total = 0;
+    for (size_t i = 0; i < origin->listing.count; i++) {
+        const struct table_name *table = &origin->listing.tables[i].name;
+        int64_t lag = lag_of(origin, table, state, arena);
+        doc_set(arena, lags, arena_strdup(arena, table->name),
+                lag < 0 ? NULL : doc_new_int(arena, lag));
+        total = lag < 0 || total < 0 ? -1 : total + lag;
+    }
+    if (total >= 0) doc_set_int(arena, out, "lag", total);
+}
+
+/* For a pipeline that is not running here. Only a local database is sure to answer quickly. */
+static void look_at_lags(const struct table_origin_config *config, struct space *state,
+                         struct arena *arena, struct doc *out) {
+    if (!config->sql.driver->is_local) return;
+    struct error ignored;
+    struct sql_config impatient = config->sql;
+    impatient.timeout = STATUS_TIMEOUT_MS;
+    struct table_origin *origin = NEW(struct table_origin);
+    origin->sql = sql_open(&impatient, NULL, false, &ignored);
+    if (origin->sql && listing_make(&origin->listing, config, origin->sql, &ignored))
+        add_lags(origin, state, arena, out);
+    table_origin_close(origin);
+}
+
+bool table_status(const void *settings, void *self, struct space *state, struct arena *arena,
+                  struct doc *out, struct error *err) {
+    const struct table_origin_config *config = settings;
+    struct table_origin *origin = self;
+    if (config->tracked && !origin) look_at_lags(config, state, arena, out);
+    if (config->tracked && origin && origin->sql) add_lags(origin, state, arena, out);
     struct doc *offsets = doc_set_map(arena, out, "offset");
-    doc_set(arena, out, "lag", doc_new(arena, DOC_NULL));
     struct scan scan = scan_start(state, STR(""), STR(""));
     struct place place;
     bool ok = true;

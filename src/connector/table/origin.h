@@ -23,7 +23,7 @@ struct table_origin_config {
     struct table_entry *entries;
     size_t entry_count;
     const struct names *written; /* The pipeline's destinations. */
-    bool keyed, many;
+    bool tracked, keyed, many;
 };
 extern const struct option_spec table_origin_options[];
 

@@ -65,6 +65,7 @@ bool table_origin_configure(struct table_origin_config *config, const struct sql
     if (!sql_configure(&config->sql, driver, setup, err)) return false;
     if (!config->tables == !config->common.table)
         return doc_error(setup->body, err, "%s needs one of `table` and `tables`", driver->name);
+    config->tracked = setup->shape.tracked;
     config->written = setup->written;
     config->many = config->tables != NULL;
     if (!config->many) {

@@ -53,6 +53,11 @@ static const struct table_column *need_column(const struct table *table, const c
     return NULL;
 }
 
+/* A column of that name hides it. */
+static bool shows_rowid(const struct table *table) {
+    return table->has_rowid && !need_column(table, rowid_column.name, &(struct error){0});
+}
+
 static bool identify_key(struct range *range, struct arena *arena, struct error *err) {
     const struct table *table = &range->table;
     const struct names *given = range->entry->key.count ? &range->entry->key : &table->primary_key;
@@ -61,7 +66,7 @@ static bool identify_key(struct range *range, struct arena *arena, struct error 
         if (!column) return false;
         ARENA_PUSH(arena, range->key.items, range->key.count, column->name);
     }
-    if (!range->key.count && table->has_rowid)
+    if (!range->key.count && shows_rowid(table))
         ARENA_PUSH(arena, range->key.items, range->key.count, rowid_column.name);
     return true;
 }
@@ -81,7 +86,9 @@ bool range_identify(struct range *range, bool tracked, struct arena *arena, stru
 
     const struct table_column *only =
         range->key.count == 1 ? need_column(table, range->key.items[0], &(struct error){0}) : NULL;
-    range->offset = only && only->kind == KIND_INT ? only : table->has_rowid ? &rowid_column : NULL;
+    range->offset = only && only->kind == KIND_INT ? only
+                    : shows_rowid(table)           ? &rowid_column
+                                                   : NULL;
     range->inserts_only = true;
     if (range->offset) return true;
     error_set(err, ERROR_IRRECOVERABLE, "the table \"%s\" has no integer primary key to follow",
@@ -248,6 +255,21 @@ bool range_choose(struct range *range, struct sql *sql, uint64_t limit, struct a
      * start is no longer on record, and would be read twice. */
     if (range->entry->lookback_amount && value_compare(range->next.start, range->saved.start) < 0)
         range->next.start = range->saved.start;
+    return true;
+}
+
+bool place_count_unread(const struct place *place, struct sql *sql, const struct table_name *table,
+                        struct arena *arena, int64_t *count, struct error *err) {
+    *count = -1;
+    if (same_text(place->column, "none")) return true;
+    struct statement select = {.sql = sql};
+    statement_add(&select, "SELECT count(*) FROM (SELECT 1 FROM %T", table);
+    if (!value_is_null(place->reach))
+        statement_add(&select, " WHERE %N > %V", place->column, place->reach);
+    statement_add(&select, " LIMIT %I) AS unread", (int64_t)LAG_ROWS_MAX);
+    struct rows rows;
+    if (!statement_query(&select, arena, &rows, err)) return false;
+    *count = rows_int(&rows, 0, 0);
     return true;
 }
 

@@ -41,6 +41,11 @@ MUST_USE bool range_identify(struct range *range, bool tracked, struct arena *ar
 /* Fills in the rest, from `saved`. Call it before the snapshot is opened. */
 MUST_USE bool range_choose(struct range *range, struct sql *sql, uint64_t limit,
                            struct arena *arena, struct error *err);
+/* The rows above a place's reach, up to LAG_ROWS_MAX; -1 where only reading them all would tell. */
+#define LAG_ROWS_MAX 1000000
+MUST_USE bool place_count_unread(const struct place *place, struct sql *sql,
+                                 const struct table_name *table, struct arena *arena,
+                                 int64_t *count, struct error *err);
 /* An expression that is true for the rows to remember. */
 void range_add_kept(const struct range *range, struct statement *select);
 void range_add_rows(const struct range *range, struct statement *select); /* WHERE, ORDER BY. */
