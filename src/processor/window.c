@@ -125,8 +125,9 @@ static bool window_open(const void *argument, const struct context *context, voi
                               .records = space_child(context->state, "records"),
                               .sessions = space_child(context->state, "sessions"),
                               .ends = space_child(context->state, "ends"),
-                              .arriving = sorter_create(context, context->memory),
-                              .leaving = sorter_create(context, context->memory),
+                              .arriving = sorter_create(context, context->memory / 4 * 3),
+                              .leaving = sorter_create(context, context->memory / 4 * 3),
+                              .reordering = sorter_create(context, context->memory / 4),
                               .closed_us = NO_TIME,
                               .released_us = NO_TIME,
                               .input_us = clock_wall_us()};
@@ -140,6 +141,7 @@ static bool window_open(const void *argument, const struct context *context, voi
               space_get_int(context->state, STR("released"), &window->released_us, err) &&
               space_get_int(context->state, STR("input"), &window->input_us, err);
     window->newest_us = newest_us;
+    window->queued_us = window->swept_us = window->released_us;
     return ok && find_earliest(window, err);
 }
 
@@ -147,6 +149,7 @@ static void window_close(void *self) {
     struct window *window = self;
     sorter_destroy(window->arriving);
     sorter_destroy(window->leaving);
+    sorter_destroy(window->reordering);
     buffer_release(&window->key);
     free(window);
 }
@@ -221,31 +224,18 @@ static bool process(void *self, struct piece *piece, UNUSED unsigned input, stru
     return ok;
 }
 
-/* For sessions, records come by key and time, so each stretch of activity is seen whole. */
-static bool store_arrivals(struct window *window, struct error *err) {
-    struct buffer by = {0};
-    int64_t start_us = 0, end_us = NO_TIME;
-    bool ok = sorter_sort(window->arriving, err);
-    for (const struct pair *pair; ok && (pair = sorter_peek(window->arriving));) {
-        if (window->gap_us) {
-            struct cursor key = cursor_of(pair->key);
-            struct str next_by = cursor_take(&key, pair->key.size - sizeof(int64_t) - ARRIVAL_SIZE);
-            int64_t time_us = cursor_sorted(&key);
-            if (time_us >= end_us || !str_equal(next_by, buffer_str(&by))) {
-                ok = end_us == NO_TIME ||
-                     session_extend(window, buffer_str(&by), start_us, end_us, err);
-                buffer_set(&by, next_by);
-                start_us = time_us;
-            }
-            end_us = time_us + window->gap_us;
-        }
-        ok = ok && space_put(window->records, pair->key, pair->value, err) &&
+static bool store_panes(struct window *window, struct error *err) {
+    bool ok = true;
+    for (const struct pair *pair; ok && (pair = sorter_peek(window->arriving));)
+        ok = space_put(window->records, pair->key, pair->value, err) &&
              sorter_advance(window->arriving, err);
-    }
-    ok =
-        ok && (end_us == NO_TIME || session_extend(window, buffer_str(&by), start_us, end_us, err));
+    return ok;
+}
+
+static bool store_arrivals(struct window *window, struct error *err) {
+    bool ok = sorter_sort(window->arriving, err) &&
+              (window->gap_us ? session_store(window, err) : store_panes(window, err));
     sorter_clear(window->arriving);
-    buffer_release(&by);
     return ok;
 }
 
@@ -262,9 +252,9 @@ static void advance_time(struct window *window, bool had_input) {
         window->closed_us = MAX(window->closed_us, last_end(window, newest_us));
 }
 
-bool window_release_range(struct window *window, struct str prefix, int64_t start_us,
-                          int64_t end_us, int64_t keep_us, struct error *err) {
-    struct buffer value = {0};
+bool window_queue(struct window *window, struct str prefix, int64_t start_us, int64_t end_us,
+                  int64_t keep_us, struct error *err) {
+    struct buffer place = {0}, value = {0};
     buffer_add_str(&value, prefix);
     buffer_put_sorted(&value, start_us);
     struct scan scan = scan_start(window->records, prefix, buffer_str(&value));
@@ -274,22 +264,26 @@ bool window_release_range(struct window *window, struct str prefix, int64_t star
         cursor_take(&key, prefix.size);
         int64_t time_us = cursor_sorted(&key);
         if (time_us >= end_us) break;
-        value.size = 0;
+        place.size = value.size = 0;
+        buffer_put_sorted(&place, end_us);
+        buffer_add_str(&place, cursor_rest(&key));
         buffer_put_int(&value, start_us);
         buffer_add_str(&value, scan.value);
-        ok = sorter_add(window->leaving, 0, cursor_rest(&key), buffer_str(&value), err) &&
+        ok = sorter_add(window->leaving, 0, buffer_str(&place), buffer_str(&value), err) &&
              (time_us >= keep_us || space_delete(window->records, scan.key, err));
     }
+    buffer_release(&place);
     buffer_release(&value);
     return scan_end(&scan) && ok;
 }
 
 static bool release_windows(struct window *window, int64_t end_us, struct error *err) {
-    int64_t start_us = end_us - window->size_us;
+    int64_t start_us = end_us - window->size_us, keep_us = start_us + window->every_us;
     window->released_us = end_us;
-    if (window->gap_us) return session_release(window, end_us, err);
-    return window_release_range(window, STR(""), start_us, end_us, start_us + window->every_us,
-                                err);
+    if (end_us <= window->queued_us) return true;
+    return (window->gap_us ? session_queue(window, end_us, err)
+                           : window_queue(window, STR(""), start_us, end_us, keep_us, err)) &&
+           sorter_sort(window->leaving, err);
 }
 
 static bool flush(void *self, struct error *err) {
@@ -298,10 +292,8 @@ static bool flush(void *self, struct error *err) {
     if (had_input && !(store_arrivals(window, err) && find_earliest(window, err))) return false;
     advance_time(window, had_input);
     int64_t end_us = window->context->batch->window_us;
-    if (end_us != NEVER && end_us == window->earliest_us &&
-        !(release_windows(window, end_us, err) && find_earliest(window, err)))
-        return false;
-    return sorter_sort(window->leaving, err);
+    return end_us == NEVER || end_us != window->earliest_us ||
+           (release_windows(window, end_us, err) && find_earliest(window, err));
 }
 
 /* An idle window does not hold back those that it is joined to. */
@@ -317,16 +309,24 @@ struct leaving_rows {
     struct value starts[FEED_ROWS], ends[FEED_ROWS];
 };
 
+/* The next queued record, if its window has been released. */
+static const struct pair *next_released(const struct window *window) {
+    const struct pair *pair = sorter_peek(window->leaving);
+    if (!pair) return NULL;
+    struct cursor key = cursor_of(pair->key);
+    return cursor_sorted(&key) <= window->released_us ? pair : NULL;
+}
+
 static bool claim(void *self, struct piece *piece, bool *done, struct error *err) {
     struct window *window = self;
-    if ((*done = !sorter_peek(window->leaving))) {
-        sorter_clear(window->leaving);
+    if ((*done = !next_released(window))) {
+        if (!sorter_peek(window->leaving)) sorter_clear(window->leaving);
         return true;
     }
     struct leaving_rows *leaving = piece->claim = arena_alloc(piece->arena, sizeof *leaving);
     leaving->rows = packed_rows_new(piece->arena);
     for (const struct pair *pair;
-         !packed_rows_full(leaving->rows) && (pair = sorter_peek(window->leaving));) {
+         !packed_rows_full(leaving->rows) && (pair = next_released(window));) {
         struct cursor value = cursor_of(pair->value);
         leaving->starts[leaving->rows->count] = value_time(cursor_int(&value));
         leaving->ends[leaving->rows->count] = value_time(window->released_us);
@@ -352,7 +352,7 @@ static bool finish(void *self, struct error *err) {
     /* A window that closed empty must not open again for a record that overlaps it. */
     if (window->earliest_us > window->closed_us)
         window->released_us = MAX(window->released_us, window->closed_us);
-    return (!window->gap_us || session_purge(window, err)) &&
+    return (!window->gap_us || session_sweep(window, err)) &&
            space_put_int(state, STR("newest"), window->newest_us, err) &&
            space_put_int(state, STR("closed"), window->closed_us, err) &&
            space_put_int(state, STR("released"), window->released_us, err) &&
