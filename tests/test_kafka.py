@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from support import wait_for
+from support.guests import c_guest
 from support.kafka import PrivateBroker, Topic
 
 NOW_MS = int(time.time() * 1000) - 1000  # The broker drops old records.
@@ -231,6 +232,40 @@ def test_the_batch_after_a_withdrawn_one_is_spooled(project, kafka, unique):
         assert len(list(project.path.rglob("spool-*"))) == spools
     assert "finished the delivery of checkpoint 2" in project.run().stderr
     assert copy.values(300) == values
+
+
+@pytest.mark.soak
+def test_a_slow_batch_is_cut_short_and_its_late_output_spooled(project, kafka, unique):
+    source, copy = Topic(kafka, unique), Topic(kafka, unique + "copy")
+    values = [b"line %d %s" % (n, b"x" * 1000) for n in range(5000)]
+    source.send([*values[:300], b"spin", *values[300:]])
+    project.pipeline(
+        name=unique,
+        origins=[stage(source, format="bytes")],
+        processors=[{"wasm": {"module": c_guest("obey.c"), "timeout": "11s"}}],
+        destinations=[stage(copy)],
+    )
+    project.run(env={"WEIR_FAULT": "deliver.after"}, status=-9)
+    assert list(project.path.rglob("spool-*")) and project.status()["records_in"] < 5000
+    project.run()
+    assert copy.values(5000) == values and len(project.rejects()) == 1
+
+
+def test_a_backlog_beside_an_idle_partition_is_read_whole(project, kafka, unique):
+    source = Topic(kafka, unique, 2)
+    values = [b"%d %s" % (n, b"x" * 1000) for n in range(12_000)]  # Several times the read-ahead.
+    source.send({"partition": 1, "value": value} for value in values)
+    project.pipeline(
+        name=unique,
+        mode="streaming",
+        interval="10ms",
+        origins=[stage(source, format="text", max_batch_size=5000)],
+        destinations=[{"file": "out.txt"}],
+    )
+    run = project.start()
+    run.wait_for(lambda: project.status()["records_in"] == len(values))
+    run.stop()
+    assert project.read("out.txt").encode().splitlines() == values
 
 
 def test_one_of_two_destinations_fails_and_more_arrives(project, kafka, unique):
