@@ -55,7 +55,8 @@ bool figures_load(struct run *run, struct error *err) {
     for (size_t kind = 0; kind < EFFORT_KINDS; kind++)
         controls->effort.of[kind] = figures_amount(figures, (enum effort_kind)kind);
     arena_release(&arena);
-    return (controls->effort_loaded = figures != NULL);
+    controls->effort_loaded = figures != NULL;
+    return figures != NULL;
 }
 
 static void extend_next(const struct run *run, struct arena *arena, struct doc *figures) {
