@@ -1,7 +1,7 @@
 /* compare.c: comparisons, BETWEEN, IN and LIKE. */
 #include "base/text.h"
 #include "expr/node.h"
-#include "record/time_scan.h"
+#include "record/text_scan.h"
 #include "record/unicode.h"
 #include <wchar.h>
 
@@ -47,7 +47,7 @@ static bool has_digit(struct str text) {
 
 /* As 01/03/2026 does, whichever of its first two numbers is the day. */
 static bool starts_as_date(struct str text) {
-    struct scan scan = {text.data, text.data + text.size};
+    struct text_scan scan = {text.data, text.data + text.size};
     int number;
     if (!scan_digits(&scan, 1, 2, &number)) return false;
     char mark = scan_peek(&scan);

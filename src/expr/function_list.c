@@ -3,7 +3,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "expr/node.h"
-#include "record/time_scan.h"
+#include "record/text_scan.h"
 #include "record/unicode.h"
 
 #define EACH_ITEM(walk, container)                                                                 \
@@ -226,7 +226,7 @@ static bool keys(struct call *call) {
     return give_list(call);
 }
 
-static bool step_into(struct call *call, struct scan *path, struct value *value) {
+static bool step_into(struct call *call, struct text_scan *path, struct value *value) {
     int index;
     if (scan_char(path, '[')) {
         bool backwards = scan_char(path, '-');
@@ -247,7 +247,7 @@ static bool json_extract(struct call *call) {
     struct value value;
     if (!read_json(call, &value)) return false;
     struct str spelt = value_to_text(call->arena, call->args[1]);
-    struct scan path = {spelt.data, spelt.data + spelt.size};
+    struct text_scan path = {spelt.data, spelt.data + spelt.size};
     if (call->args[1].type == VALUE_INT) {
         value = item_at(call->arena, value, position_arg(call, 1) + (call->args[1].integer >= 0));
     } else if (scan_char(&path, '$')) {

@@ -1,6 +1,6 @@
 /* function_printf.c: printf. The user's format is never handed to C's. */
 #include "expr/node.h"
-#include "record/time_scan.h"
+#include "record/text_scan.h"
 #include <inttypes.h>
 #include <math.h>
 
@@ -11,7 +11,8 @@ struct directive {
 };
 
 /* Copies text up to the next directive, and reads that. Its letter is 0 at the end. */
-static bool next_directive(struct scan *format, struct buffer *out, struct directive *directive) {
+static bool next_directive(struct text_scan *format, struct buffer *out,
+                           struct directive *directive) {
     *directive = (struct directive){.precision = -1};
     for (;; buffer_add_char(out, *format->at++)) {
         if (format->at == format->end) return true;
@@ -76,7 +77,7 @@ static bool add_formatted(struct call *call, const struct directive *directive,
 }
 
 bool format_percent(struct call *call) {
-    struct scan format = {call->args[0].text, call->args[0].text + call->args[0].size};
+    struct text_scan format = {call->args[0].text, call->args[0].text + call->args[0].size};
     struct directive directive;
     for (size_t used = 1; next_directive(&format, &call->text, &directive); used++) {
         if (!directive.letter != (used == call->count))

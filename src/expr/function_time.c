@@ -3,8 +3,8 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "expr/node.h"
+#include "record/text_scan.h"
 #include "record/time_run.h"
-#include "record/time_scan.h"
 #include <math.h>
 
 static bool add_to_interval(struct interval *interval, double amount, enum time_unit unit) {
@@ -19,7 +19,7 @@ static bool add_to_interval(struct interval *interval, double amount, enum time_
 }
 
 bool interval_parse(struct str text, struct interval *out) {
-    struct scan scan = {text.data, text.data + text.size};
+    struct text_scan scan = {text.data, text.data + text.size};
     *out = (struct interval){0};
     scan_spaces(&scan);
     do {

@@ -1,71 +1,12 @@
 /* time.c: reading the usual spellings of a time, and writing ours. */
 #include "base/log.h"
 #include "base/text.h"
-#include "record/time_scan.h"
+#include "record/text_scan.h"
 #include <math.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
 #define SPELLING_MAX 96
-
-bool scan_digits(struct scan *scan, int fewest, int most, int *number) {
-    int count = 0, total = 0;
-    for (; count < most && scan->at + count < scan->end && scan_is_digit(scan->at[count]); count++)
-        total = total * 10 + (scan->at[count] - '0');
-    if (count < fewest) return false;
-    scan->at += count;
-    *number = total;
-    return true;
-}
-
-bool scan_fraction(struct scan *scan, int *micro) {
-    const char *start = scan->at;
-    if (!scan_digits(scan, 1, 6, micro)) return false;
-    for (ptrdiff_t count = scan->at - start; count < 6; count++) *micro *= 10;
-    while (scan_is_digit(scan_peek(scan))) scan->at++;
-    return true;
-}
-
-bool scan_word(struct scan *scan, struct str word) {
-    if ((size_t)(scan->end - scan->at) < word.size ||
-        !str_equal_fold((struct str){scan->at, word.size}, word))
-        return false;
-    scan->at += word.size;
-    return true;
-}
-
-bool scan_name(struct scan *scan, const char *const *names, int count, int *number) {
-    if (scan->end - scan->at < 3) return false;
-    for (int i = 0; i < count; i++) {
-        if ((scan->at[0] & ~0x20) != names[i][0] || (scan->at[1] | 0x20) != names[i][1] ||
-            (scan->at[2] | 0x20) != names[i][2])
-            continue;
-        if (!scan_word(scan, str_of(names[i]))) scan->at += 3;
-        *number = i + 1;
-        return true;
-    }
-    return false;
-}
-
-bool scan_offset(struct scan *scan, int32_t *offset_s) {
-    struct scan rest = *scan;
-    bool named = scan_char(&rest, 'Z') || scan_char(&rest, 'z') || scan_word(&rest, STR("UTC")) ||
-                 scan_word(&rest, STR("GMT"));
-    int sign = scan_char(&rest, '-') ? -1 : scan_char(&rest, '+');
-    int hours = 0, minutes = 0, seconds = 0;
-    if (!sign && !named) return false;
-    if (sign) {
-        if (!scan_digits(&rest, 1, 2, &hours)) return false;
-        if (scan_char(&rest, ':') || scan_is_digit(scan_peek(&rest))) {
-            if (!scan_digits(&rest, 2, 2, &minutes)) return false;
-            if (scan_char(&rest, ':') && !scan_digits(&rest, 2, 2, &seconds)) return false;
-        }
-        if (hours > 23 || minutes > 59 || seconds > 59) return false;
-    }
-    *offset_s = sign * (hours * 3600 + minutes * 60 + seconds);
-    *scan = rest;
-    return true;
-}
 
 static inline uint64_t load_word(const char *at) {
     uint64_t word;
@@ -124,19 +65,19 @@ static inline bool parse_common(struct str text, int64_t *time_us) {
     return true;
 }
 
-static bool scan_month(struct scan *scan, int *month) {
+static bool scan_month(struct text_scan *scan, int *month) {
     if (!scan_name(scan, month_names, 12, month)) return false;
     if (*month == 9) scan_char(scan, 't');
     return true;
 }
 
-static bool scan_gap(struct scan *scan) {
+static bool scan_gap(struct text_scan *scan) {
     bool marked = scan_char(scan, '-') || scan_char(scan, '/') || scan_char(scan, '.') ||
                   scan_char(scan, ',');
     return scan_spaces(scan) || marked;
 }
 
-static bool scan_day(struct scan *scan, int *day) {
+static bool scan_day(struct text_scan *scan, int *day) {
     if (!scan_digits(scan, 1, 2, day)) return false;
     static const char *const endings[] = {"st", "nd", "rd", "th"};
     for (size_t i = 0; i < COUNT_OF(endings) && !scan_word(scan, str_of(endings[i])); i++) {
@@ -144,7 +85,7 @@ static bool scan_day(struct scan *scan, int *day) {
     return true;
 }
 
-static bool scan_year_first(struct scan *scan, struct civil *civil) {
+static bool scan_year_first(struct text_scan *scan, struct civil *civil) {
     char mark = scan_peek(scan);
     if (scan_is_digit(mark)) /* Without the T, eight digits are just a number. */
         return scan_digits(scan, 2, 2, &civil->month) && scan_digits(scan, 2, 2, &civil->day) &&
@@ -157,7 +98,7 @@ static bool scan_year_first(struct scan *scan, struct civil *civil) {
            scan_char(scan, mark) && scan_digits(scan, 1, 2, &civil->day);
 }
 
-static bool scan_day_and_month(struct scan *scan, struct civil *civil) {
+static bool scan_day_and_month(struct text_scan *scan, struct civil *civil) {
     int weekday;
     if (scan_name(scan, weekday_names, 7, &weekday) && !scan_gap(scan)) return false;
     return scan_day(scan, &civil->day)
@@ -165,7 +106,7 @@ static bool scan_day_and_month(struct scan *scan, struct civil *civil) {
                : scan_month(scan, &civil->month) && scan_gap(scan) && scan_day(scan, &civil->day);
 }
 
-static bool scan_half_of_day(struct scan *scan, struct civil *civil) {
+static bool scan_half_of_day(struct text_scan *scan, struct civil *civil) {
     if (!scan_is_letter(scan_peek(scan))) return true;
     bool afternoon = scan_word(scan, STR("pm")) || scan_word(scan, STR("p.m."));
     if (!afternoon && !scan_word(scan, STR("am")) && !scan_word(scan, STR("a.m."))) return true;
@@ -176,20 +117,20 @@ static bool scan_half_of_day(struct scan *scan, struct civil *civil) {
 }
 
 /* After an offset, Go, JavaScript and Java each add the zone's name, which says nothing more. */
-static void scan_zone_remark(struct scan *scan) {
+static void scan_zone_remark(struct text_scan *scan) {
     char close = scan_char(scan, '(') ? ')' : scan_char(scan, '[') ? ']' : 0;
     const char *found = close ? memchr(scan->at, close, (size_t)(scan->end - scan->at)) : NULL;
     if (close) {
         scan->at = found ? found + 1 : scan->at - 1;
         return;
     }
-    struct scan name = *scan;
+    struct text_scan name = *scan;
     while (scan_peek(&name) >= 'A' && scan_peek(&name) <= 'Z') name.at++;
     if (name.at - scan->at >= 3 && name.at - scan->at <= 5) *scan = name;
 }
 
 /* With its zone, if it has one, and the spaces after it. */
-static bool scan_clock(struct scan *scan, struct civil *civil, struct zone *zone) {
+static bool scan_clock(struct text_scan *scan, struct civil *civil, struct zone *zone) {
     if (!scan_digits(scan, 1, 2, &civil->hour)) return false;
     bool colons = scan_char(scan, ':');
     if (!scan_digits(scan, 2, 2, &civil->minute)) return false;
@@ -209,7 +150,7 @@ static bool scan_clock(struct scan *scan, struct civil *civil, struct zone *zone
     return true;
 }
 
-static bool scan_any_clock(struct scan *scan, struct civil *civil, struct zone *zone) {
+static bool scan_any_clock(struct text_scan *scan, struct civil *civil, struct zone *zone) {
     bool joined = scan_char(scan, 'T') || scan_char(scan, 't') || scan_char(scan, ':') ||
                   scan_char(scan, ',');
     bool spaced = scan_spaces(scan);
@@ -218,7 +159,7 @@ static bool scan_any_clock(struct scan *scan, struct civil *civil, struct zone *
 }
 
 /* The year comes first, or the month is a word: no other order is certain. */
-static bool scan_time(struct scan *scan, struct civil *civil, struct zone *zone) {
+static bool scan_time(struct text_scan *scan, struct civil *civil, struct zone *zone) {
     if (scan_digits(scan, 4, 4, &civil->year))
         return scan_year_first(scan, civil) && scan_any_clock(scan, civil, zone);
     if (!scan_day_and_month(scan, civil) || !scan_gap(scan)) return false;
@@ -230,7 +171,7 @@ static bool scan_time(struct scan *scan, struct civil *civil, struct zone *zone)
 static __attribute__((noinline)) bool parse_any(struct str text, struct zone zone,
                                                 int64_t *time_us) {
     if (text.size < 8 || text.size > SPELLING_MAX) return false;
-    struct scan scan = {text.data, text.data + text.size};
+    struct text_scan scan = {text.data, text.data + text.size};
     struct civil civil = {0};
     scan_spaces(&scan);
     if (!scan_time(&scan, &civil, &zone)) return false;

@@ -1,12 +1,12 @@
 /* time_pattern.c: times read and written by % directives. */
-#include "record/time_scan.h"
+#include "record/text_scan.h"
 #include <inttypes.h>
 
 static const char readable[] = "aAbBhdeHIjmMSfgnpyYzZsFTDR%";
 static const char only_written[] = "uwGVUWc";
 
 /* Takes a directive off the front of a pattern, after its `%`. `%-d` is `%d` without padding. */
-static char next_directive(struct scan *pattern, bool *padded) {
+static char next_directive(struct text_scan *pattern, bool *padded) {
     *padded = !scan_char(pattern, '-');
     return pattern->at < pattern->end ? *pattern->at++ : 0;
 }
@@ -23,7 +23,7 @@ static const char *shorthand(char directive) {
 }
 
 ptrdiff_t time_pattern_check(struct str text, bool for_parsing) {
-    for (struct scan pattern = {text.data, text.data + text.size}; pattern.at < pattern.end;) {
+    for (struct text_scan pattern = {text.data, text.data + text.size}; pattern.at < pattern.end;) {
         const char *start = pattern.at;
         if (*pattern.at++ != '%') continue;
         bool padded;
@@ -42,7 +42,7 @@ struct reading {
     bool twelve_hours, afternoon;
 };
 
-static bool read_zone_name(struct scan *text, struct zone *zone) {
+static bool read_zone_name(struct text_scan *text, struct zone *zone) {
     const char *start = text->at;
     for (char c;
          (c = scan_peek(text)) && (scan_is_letter(c) || scan_is_digit(c) || strchr("/_+-:", c));)
@@ -50,7 +50,7 @@ static bool read_zone_name(struct scan *text, struct zone *zone) {
     return zone_find((struct str){start, (size_t)(text->at - start)}, zone);
 }
 
-static bool read_epoch_seconds(struct scan *text, struct reading *reading) {
+static bool read_epoch_seconds(struct text_scan *text, struct reading *reading) {
     int64_t sign = scan_char(text, '-') ? -1 : 1, seconds = 0;
     int digit, count = 0;
     for (; count < 12 && scan_digits(text, 1, 1, &digit); count++) seconds = seconds * 10 + digit;
@@ -59,7 +59,7 @@ static bool read_epoch_seconds(struct scan *text, struct reading *reading) {
     return count > 0;
 }
 
-static bool read_directive(struct scan *text, char directive, struct reading *reading) {
+static bool read_directive(struct text_scan *text, char directive, struct reading *reading) {
     struct civil *civil = &reading->civil;
     int weekday;
     switch (directive) {
@@ -97,8 +97,9 @@ static bool read_directive(struct scan *text, char directive, struct reading *re
     }
 }
 
-static bool read_pattern(struct scan *text, struct str spelt, struct reading *reading) {
-    for (struct scan pattern = {spelt.data, spelt.data + spelt.size}; pattern.at < pattern.end;) {
+static bool read_pattern(struct text_scan *text, struct str spelt, struct reading *reading) {
+    for (struct text_scan pattern = {spelt.data, spelt.data + spelt.size};
+         pattern.at < pattern.end;) {
         bool matched, padded;
         if (scan_spaces(&pattern)) {
             matched = scan_spaces(text);
@@ -116,10 +117,10 @@ static bool read_pattern(struct scan *text, struct str spelt, struct reading *re
 }
 
 bool time_pattern_parse(struct str spelt, struct str pattern, struct zone zone, int64_t *time_us) {
-    struct scan text = {spelt.data, spelt.data + spelt.size};
+    struct text_scan text = {spelt.data, spelt.data + spelt.size};
     struct reading reading = {.civil = {.year = 1900, .month = 1, .day = 1}, .zone = zone};
     struct civil *civil = &reading.civil;
-    if (scan_peek(&(struct scan){pattern.data, pattern.data + pattern.size}) != ' ')
+    if (scan_peek(&(struct text_scan){pattern.data, pattern.data + pattern.size}) != ' ')
         scan_spaces(&text);
     if (!read_pattern(&text, pattern, &reading)) return false;
     scan_spaces(&text);
@@ -200,7 +201,8 @@ static void write_directive(struct buffer *out, char directive, bool padded, int
 
 void time_pattern_format(struct buffer *out, int64_t time_us, struct str spelt, struct zone zone) {
     int64_t offset_us = zone_offset_us(zone, time_us);
-    for (struct scan pattern = {spelt.data, spelt.data + spelt.size}; pattern.at < pattern.end;) {
+    for (struct text_scan pattern = {spelt.data, spelt.data + spelt.size};
+         pattern.at < pattern.end;) {
         if (!scan_char(&pattern, '%')) {
             buffer_add_char(out, *pattern.at++);
             continue;

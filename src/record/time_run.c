@@ -1,6 +1,6 @@
 /* time_run.c: learning how a run of times is spelt. */
 #include "record/time_run.h"
-#include "record/time_scan.h"
+#include "record/text_scan.h"
 
 #define MINUTE_END 16 /* 2026-03-01T14:00 */
 #define SECOND_END 19

@@ -1,7 +1,7 @@
 /* zone.c: time zones. A named zone's changes are read from ICU once, into a table. */
 #include "base/map.h"
 #include "base/text.h"
-#include "record/time_scan.h"
+#include "record/text_scan.h"
 #include <pthread.h>
 #include <strings.h>
 #include <unicode/ucal.h>
@@ -57,7 +57,7 @@ static struct zone_rules *load_rules(const char *name) {
 bool zone_find(struct str name, struct zone *out) {
     *out = (struct zone){0};
     if (!name.size || name.size >= ZONE_NAME_MAX) return false;
-    struct scan scan = {name.data, name.data + name.size};
+    struct text_scan scan = {name.data, name.data + name.size};
     if (scan_offset(&scan, &out->offset_s) && scan.at == scan.end) return true;
     out->offset_s = 0;
     if (str_equal_fold(name, STR("Etc/UTC"))) return true;
