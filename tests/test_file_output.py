@@ -112,6 +112,18 @@ def test_a_sealed_append_never_overwrites_what_someone_else_added(project):
     assert project.records("out.ndjson") == [{"a": 2}]
 
 
+def test_wider_rows_for_a_file_that_was_emptied_meanwhile_survive_a_crash(project):
+    write_to(project, "out.csv")
+    feed(project, {"a": 0})
+    records = [{"a": n, "b": "x" * 1000} for n in range(1000)]
+    feed(project, *records, env={"WEIR_FAULT": "seal.after_commit"}, status=KILLED)
+    project.write("out.csv", "")
+    project.run(env={"WEIR_FAULT": "file.frame_written"}, status=KILLED)
+    project.run()
+    lines = project.read("out.csv").splitlines()
+    assert [line.split(",")[0] for line in lines] == ["a", *map(str, range(1000))]
+
+
 def test_stdout_prints_a_csv_header_once(project):
     project.write("in.ndjson", [{"a": 1}, {"a": 2}])
     project.pipeline(

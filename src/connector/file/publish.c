@@ -209,7 +209,8 @@ static bool extend(struct target *target, const struct intent *intent, struct sp
     if (!intent->header_length)
         return append(target, intent, same ? intent->length : 0, spool, err);
     if (same && target->size == intent->length) return replace(target, intent, spool, true, err);
-    if (!target->size) return append(target, intent, 0, spool, err);
+    /* All at once, since the header alone will say that it is done. */
+    if (!target->size) return replace(target, intent, spool, false, err);
     /* Only an earlier attempt can have given the file its wider header. */
     if (!target_read(target, 0, intent->header.size, err)) return false;
     if (!str_equal(buffer_str(&target->scratch), intent->header))
