@@ -55,6 +55,17 @@ def test_a_replay_after_a_fix_reaches_only_the_branch_that_lost_the_record(proje
     assert project.rejects() == [] and project.status()["rejects"] == 0
 
 
+@pytest.mark.parametrize("keeper", [{"filter": "v > 1"}, {"window": {"size": "1h", "time": "v"}}])
+def test_a_first_batch_fails_only_if_every_exploded_record_is_rejected(project, keeper):
+    cast = {"set": {"v": "cast(v as integer)"}}
+    define(project, {"explode": "v"}, cast, keeper, mode="streaming")
+    project.write("in.jsonl", [{"v": ["x", "y"]}])
+    assert "every record" in project.run("--drain", status=1).stderr
+    project.write("in.jsonl", [{"v": ["x", "y", "1"]}])
+    project.run("--drain")
+    assert len(project.rejects()) == 2
+
+
 def test_rejects_can_stop_a_checkpoint(project):
     project.write("in.jsonl", "{a\n{b\n")
     define(project)

@@ -222,11 +222,23 @@ static bool finish_processors(struct run *run, struct error *err) {
     return true;
 }
 
+/* Whether a processor filtered or held a record. The totals cannot tell, once one has become many.
+ */
+static bool any_absorbed(const struct run *run) {
+    for (size_t i = 0; i < run->plan->stage_count; i++) {
+        const struct instance *instance = &run->instances[i];
+        struct counts counts = instance->counts;
+        if (processor_of(instance) && counts.records_in > counts.rejects + counts.records_out)
+            return true;
+    }
+    return false;
+}
+
 /* A first batch of nothing but rejects is a wrong format or definition, not bad data. */
 static bool check_rejects(struct run *run, struct error *err) {
     const struct controls *controls = run->controls;
-    bool all_rejected =
-        run->first_reject && controls->rejects >= controls->records_in && !controls->records_out;
+    bool all_rejected = run->first_reject && controls->rejects >= controls->records_in &&
+                        !controls->records_out && !any_absorbed(run);
     if (all_rejected && !run->ledger.passed && !run->plan->allow_all_rejected &&
         !run->options.replay) {
         error_set(err, ERROR_IRRECOVERABLE,
