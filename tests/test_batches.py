@@ -98,6 +98,48 @@ def test_a_lookup_table_is_read_again_only_when_it_changes(project):
     process.stop()
 
 
+def test_a_lookup_table_that_changes_between_batches_is_read_again(project):
+    def add_order(count):
+        project.append("orders.ndjson", [{"k": 1}])
+        process.wait_for(lambda: len(project.records("out.ndjson")) == count)
+        return project.records("out.ndjson")[-1]["city"]
+
+    project.write("right.ndjson", [{"k": 1, "city": "Oslo"}])
+    project.write("orders.ndjson", "")
+    project.pipeline(
+        mode="streaming",
+        interval="10ms",
+        origins=[
+            {"id": "left", "file": {"path": "orders.ndjson"}},
+            {"id": "right", "file": {"path": "right.ndjson", "track_offsets": False}},
+        ],
+        processors=[{"from": ["left", "right"], "join": {"on": "k"}}],
+        destinations=OUT,
+    )
+    process = project.start()
+    assert add_order(1) == "Oslo"
+    project.write("new", [{"k": 1, "city": "Bergen"}]).rename(project / "right.ndjson")
+    time.sleep(0.3)  # Lets idle polls see the change first. Without any, the answer is the same.
+    assert add_order(2) == "Bergen"
+    process.stop()
+
+
+def test_a_replay_does_not_double_what_an_untracked_origin_gives_again(project):
+    def define(expression):
+        total = {"aggregate": {"scope": "batch", "compute": {"total": "sum(v)"}}}
+        origin = {"file": {"path": "in.ndjson", "track_offsets": False}}
+        transform(project, {"set": {"v": expression}}, total, origin=origin)
+
+    project.write("in.ndjson", '{"v":"1"}\n{"v":"20 kg"}\n{oops\n')
+    define("cast(v as integer)")
+    project.run()
+    project.run()
+    define("cast(replace(v, ' kg', '') as integer)")
+    project.weir("rejects", "pipeline.yaml", "--replay")
+    assert project.records("out.ndjson") == [{"total": 21}]
+    assert [reject["raw"] for reject in project.rejects()] == ["{oops"]
+
+
 def test_unmatched_rejects_can_be_replayed_once_the_table_is_mended(project):
     project.write("in.ndjson", [{"k": 1}, {"k": 2}])
     project.write("right.ndjson", [{"k": 1, "name": "one"}])

@@ -61,6 +61,7 @@ static bool poll_origins(struct run *run, bool *fresh, struct batch_result *resu
         if (run->resumed && poll->tracked && !origin->cut_short) continue;
         if (!origin->stage->origin->poll(origin->self, poll, err))
             return stage_failed(origin->stage, err);
+        origin->changed |= !poll->tracked && poll->fresh;
         *fresh |=
             poll->tracked ? poll->fresh : !any_tracked || (poll->fresh && !is_lookup(run->plan, i));
         if (poll->table) run->batch.table = poll->table;
@@ -96,7 +97,8 @@ static bool read_origin(struct run *run, size_t index, bool *moved, struct batch
         return !run->preview ||
                replay_text(run, index, run->preview->input(run->preview->argument, stage), err);
     struct outcome outcome = {0};
-    if (origin->poll.fresh || (!origin->poll.tracked && is_wanted(run, index))) {
+    if (origin->poll.tracked ? origin->poll.fresh : origin->changed || is_wanted(run, index)) {
+        origin->changed = false;
         if (!flow_pump(run->flow, index, &stage->origin->feed, origin->self, err)) return false;
         if (stage->origin->finish && !stage->origin->finish(origin->self, &outcome, err))
             return stage_failed(stage, err);

@@ -9,7 +9,6 @@
 struct replay {
     struct run *run;
     struct scan scan;
-    uint64_t end; /* Rejects from this number on are this replay's own. */
     uint64_t replayed, left;
 };
 
@@ -32,6 +31,16 @@ static struct source *source_of(struct arena *arena, struct reject *reject) {
     return source;
 }
 
+/* A replay reads untracked origins whole, as any batch does, so their records have had their try.
+ */
+static bool is_read_again(const struct plan *plan, size_t stage) {
+    for (size_t i = 0; i <= stage; i++) {
+        const struct setup *setup = &plan->stages[i].setup;
+        if (plan_reaches(plan, i, stage) && (setup->shape.tracked || setup->stateful)) return false;
+    }
+    return true;
+}
+
 /* Sets *sent unless the plan no longer has a place for it. */
 static bool send_again(struct run *run, struct piece *piece, struct reject *reject, bool *sent,
                        struct error *err) {
@@ -41,6 +50,8 @@ static bool send_again(struct run *run, struct piece *piece, struct reject *reje
     if (!stage || reject->form == REJECT_LOSS) return true;
     size_t target = (size_t)(stage - plan->stages),
            from = origin ? (size_t)(origin - plan->stages) : 0;
+    size_t giver = reject->input < stage->input_count ? stage->inputs[reject->input].stage : target;
+    if ((*sent = is_read_again(plan, giver))) return true;
     struct source *source = source_of(piece->arena, reject);
     if (origin && origin->role == ROLE_ORIGIN && origin->origin->reread &&
         plan_reaches(plan, from, target)) {
@@ -65,14 +76,13 @@ static bool send_again(struct run *run, struct piece *piece, struct reject *reje
 static bool claim_reject(void *self, struct piece *piece, bool *done, struct error *err) {
     struct replay *replay = self;
     struct run *run = replay->run;
-    *done = !scan_next(&replay->scan, err);
-    struct cursor key = cursor_of(replay->scan.key);
-    if (*done || (*done = cursor_be64(&key) >= replay->end)) return !replay->scan.failed;
+    if ((*done = !scan_next(&replay->scan, err))) return !replay->scan.failed;
     struct reject *reject = ARENA_NEW(piece->arena, struct reject);
+    if (!reject_unpack(arena_copy(piece->arena, replay->scan.value), reject, err)) return false;
+    /* The rest are this batch's own. */
+    if ((*done = reject->checkpoint == run->batch.checkpoint)) return true;
     bool sent = false;
-    if (!reject_unpack(arena_copy(piece->arena, replay->scan.value), reject, err) ||
-        !send_again(run, piece, reject, &sent, err))
-        return false;
+    if (!send_again(run, piece, reject, &sent, err)) return false;
     replay->replayed += sent;
     replay->left += !sent;
     return !sent || space_delete(store_space(run->store, SPACE_REJECTS), replay->scan.key, err);
@@ -80,7 +90,7 @@ static bool claim_reject(void *self, struct piece *piece, bool *done, struct err
 
 bool replay_rejects(struct run *run, bool *any, struct error *err) {
     static const struct feed feed = {.claim = claim_reject};
-    struct replay replay = {.run = run, .end = run->ledger.next_reject};
+    struct replay replay = {.run = run};
     replay.scan = scan_start(store_space(run->store, SPACE_REJECTS), STR(""), STR(""));
     bool ok = flow_pump(run->flow, 0, &feed, &replay, err);
     run->ledger.rejects -= replay.replayed;

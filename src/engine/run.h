@@ -36,6 +36,7 @@ struct instance {
     char *field_names;    /* The fields of an early record, each ended by a zero; then another. */
 
     struct poll poll;       /* An origin's. */
+    bool changed;           /* Untracked: some poll since it was last read found it fresh. */
     bool cut_short;         /* Its last batch ended before its range did. */
     uint64_t range_records; /* Read so far of a range that takes several batches. */
 
