@@ -6,6 +6,8 @@ from datetime import datetime
 
 import pytest
 
+from support import SANITIZED, require_tool
+
 SUMMARY = {"aggregate": {"by": "k", "compute": {"n": "count(*)", "opener": "first(t)"}}}
 FAR = {"t": 10**9, "k": "far"}
 
@@ -173,6 +175,51 @@ def test_joined_windows_are_released_in_step(project):
         (0, 1000, 1, 3),
         (1000, 2000, 1001, None),
     ]
+
+
+def test_sessions_that_a_join_holds_back_go_on_once(project):
+    window = {"gap": "30ms", "by": "k", "time": "t", "lateness": "50ms"}
+    project.pipeline(
+        mode="streaming",
+        origins=[{"id": side, "file": {"path": f"{side}.ndjson"}} for side in "ab"],
+        processors=[
+            *({"id": f"{side}w", "from": side, "window": window} for side in "ab"),
+            {"from": ["aw", "bw"], "join": {"on": "k", "type": "left"}},
+            SUMMARY,
+        ],
+        destinations=[{"file": {"path": "out.ndjson", "mode": "append"}}],
+    )
+    records = events(5)
+    project.write("a.ndjson", [*records, FAR])
+    for time in (-300, 0, 700, FAR["t"]):
+        project.append("b.ndjson", [{"t": time, "k": "other"}])
+        project.run("--drain")
+        closed = [session for session in sessions(records, 30) if session[1] <= time - 50]
+        assert sorted(rows(project, "k", "n", "opener")) == sorted(closed)
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer has memory of its own")
+def test_a_backlog_of_sessions_keeps_to_its_memory(project):
+    count = 600_000
+    records = ({"t": n * 7, "k": f"user{n * 7919 % count}"} for n in range(count))
+    project.write("in.ndjson", [*records, FAR])
+    windowed(project, {"gap": "1s", "by": "k", "time": "t"}, SUMMARY, batch_size=2 * count)
+    timer = (require_tool("time"), "-o", "peak", "-f", "%M")
+    project.run("--drain", "--memory", "32MiB", prefix=timer)
+    assert project.read("out.ndjson").count("\n") == count
+    assert int(project.read("peak")) < 32 << 10
+
+
+def test_a_backlog_of_sessions_is_delivered_in_few_frames(project):
+    """The spool holds a few bytes in memory for each frame."""
+    count = 5000
+    windowed(project, {"gap": "1s", "by": "k", "time": "t"}, SUMMARY)
+    project.write("in.ndjson", [*({"t": n, "k": n * 7 % count} for n in range(count)), FAR])
+    project.write("out.ndjson", "")
+    project.run("--drain", env={"WEIR_FAULT_TRACE": str(project / "points")})
+    assert rows(project, "k") == [(n, n + 1000, n * 7 % count) for n in range(count)]
+    assert 0 < project.read("points").count("file.frame_written") < count / 20
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,8 @@
 #include "engine/carrier.h"
 #include "record/row.h"
 
+#define FRAME_BYTES_MIN (4 * KIB)
+
 void carrier_init(struct carrier *carrier, struct run *run) {
     *carrier =
         (struct carrier){.run = run, .stops = xcalloc(run->plan->stage_count, sizeof(struct stop))};
@@ -176,6 +178,23 @@ bool carrier_visit(struct carrier *carrier, size_t stage, struct error *err) {
     return true;
 }
 
+/* A frame costs memory and a write, and a batch may have a piece for each of a million windows. */
+static bool spool_output(struct run *run, struct instance *destination, struct str output,
+                         struct error *err) {
+    const struct plan_stage *stage = destination->stage;
+    if (stage->setup.sends_ahead) {
+        if (stage->destination->send_ahead(destination->self, output) && run->before.size) {
+            run->provisional = true;
+            output.size = 0;
+        }
+    } else if (output.size < FRAME_BYTES_MIN) {
+        buffer_add_str(&destination->gathered, output);
+        return destination->gathered.size < FRAME_BYTES_MIN ||
+               instance_spool_gathered(destination, err);
+    }
+    return instance_spool_gathered(destination, err) && spool_add(destination->spool, output, err);
+}
+
 bool carrier_unload(struct carrier *carrier, struct error *err) {
     struct run *run = carrier->run;
     for (size_t i = 0; i < carrier->reject_count; i++)
@@ -192,14 +211,8 @@ bool carrier_unload(struct carrier *carrier, struct error *err) {
         instance->counts.records_in += stop->counts.records_in;
         instance->counts.records_out += stop->counts.records_out;
         instance->counts.rejects += stop->counts.rejects;
-        if (!stop->encoded.size) continue;
-        struct str frame = buffer_str(&stop->encoded);
-        if (instance->stage->setup.sends_ahead &&
-            instance->stage->destination->send_ahead(instance->self, frame) && run->before.size) {
-            run->provisional = true;
-            frame.size = 0;
-        }
-        if (!spool_add(instance->spool, frame, err)) return false;
+        if (stop->encoded.size && !spool_output(run, instance, buffer_str(&stop->encoded), err))
+            return false;
     }
     run->controls->bytes_read += carrier->piece.bytes;
     return true;

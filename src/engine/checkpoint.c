@@ -39,7 +39,9 @@ static bool seal(struct run *run, struct error *err) {
     for (size_t i = 0; i < run->plan->stage_count; i++) {
         struct instance *instance = &run->instances[i];
         const struct plan_stage *stage = instance->stage;
-        if (stage->role == ROLE_DESTINATION && stage->destination->finish &&
+        if (stage->role != ROLE_DESTINATION) continue;
+        if (!instance_spool_gathered(instance, err)) return false;
+        if (stage->destination->finish &&
             !stage->destination->finish(instance->self, instance->spool, err))
             return stage_failed(stage, err);
     }

@@ -120,9 +120,16 @@ void instance_close(struct instance *instance) {
     if (instance->self && instance->stage->type->close)
         instance->stage->type->close(instance->self);
     spool_close(instance->spool);
+    buffer_release(&instance->gathered);
     free(instance->seen);
     free(instance->field_names);
     *instance = (struct instance){0};
+}
+
+bool instance_spool_gathered(struct instance *destination, struct error *err) {
+    struct str frame = buffer_str(&destination->gathered);
+    destination->gathered.size = 0;
+    return !frame.size || spool_add(destination->spool, frame, err);
 }
 
 static bool needs_opening(const struct run *run, const struct plan_stage *stage) {

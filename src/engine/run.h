@@ -43,8 +43,9 @@ struct instance {
     struct window_progress progress; /* A window's. */
     bool releases;                   /* Its earliest window may go. */
 
-    struct spool *spool; /* A destination's. */
-    struct tag tag;      /* As it stands there. */
+    struct spool *spool;    /* A destination's. */
+    struct buffer gathered; /* Small pieces of output, on their way to being one frame. */
+    struct tag tag;         /* As it stands there. */
 };
 
 struct run {
@@ -88,6 +89,7 @@ MUST_USE bool run_commit(struct run *run, bool durable, struct error *err);
 MUST_USE bool instance_open(struct run *run, struct instance *instance,
                             const struct plan_stage *stage, struct error *err);
 void instance_close(struct instance *instance);
+MUST_USE bool instance_spool_gathered(struct instance *destination, struct error *err);
 /* Names the stage in a failure of its own. Returns false. */
 bool stage_failed(const struct plan_stage *stage, struct error *err);
 
