@@ -132,6 +132,7 @@ BAD = [
     (pivot({"g": {"geotile_grid": {"field": "n"}}}), "[geotile_grid] is not supported"),
     (pivot({"g": {"terms": {"field": "host"}}}), "Fielddata is disabled on [host]"),
     (pivot(HOST, {"a": {"terms": {"field": "n", "order": {"_key": "up"}}}}), "not take [up]"),
+    (pivot({"g": {"terms": {"script": "doc['n'].value / 0"}}}), "1: runtime error: / by zero"),
     (
         pivot(
             {"day": {"date_histogram": {"field": "ts", "fixed_interval": "1d"}}},

@@ -55,7 +55,7 @@ static bool define(struct request *request, struct definition *definition, const
     bool ok = plan;
     plan_destroy(plan);
     return ok && (environment->elasticsearch || request_flag(request, "defer_validation", false) ||
-                  transform_validate(environment->data_dir, checked, request->arena, err));
+                  transform_try(environment->data_dir, checked, request->arena, err));
 }
 
 static bool locked(struct request *request, bool (*act)(struct request *, struct error *),

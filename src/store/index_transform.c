@@ -1,6 +1,9 @@
 /* index_transform.c: checking a transform's source, and making its destination. */
 #include "store/index_transform.h"
+#include "base/clock.h"
 #include "store/ingest_store.h"
+
+#define TRIAL_DOCUMENTS 50
 
 const struct pivot *transform_bind(const char *data_dir, const struct doc *definition,
                                    struct arena *arena, struct error *err) {
@@ -42,6 +45,45 @@ const struct pivot *transform_validate(const char *data_dir, const struct doc *d
     if (function && check_destination(data_dir, definition, arena, err)) return function;
     if (err->type) validation_error(err, "%s", arena_strdup(arena, err->message));
     return NULL;
+}
+
+static bool try_document(const struct pivot *function, const struct query *query,
+                         const struct document *document, struct arena *arena, struct error *err) {
+    bool wanted = document->source.data;
+    if (wanted && !query_match(query, document, arena, &wanted, err)) return false;
+    for (size_t i = 0; wanted && i < function->group_count; i++) {
+        struct values keys;
+        if (!group_keys(&function->groups[i], document, arena, &keys, err)) return false;
+        wanted = keys.count > 0;
+    }
+    struct buffer inputs = {0};
+    bool ok = !wanted || pivot_add_inputs(function, document, arena, &inputs, err);
+    buffer_release(&inputs);
+    return ok;
+}
+
+bool transform_try(const char *data_dir, const struct doc *definition, struct arena *arena,
+                   struct error *err) {
+    const struct pivot *function = transform_validate(data_dir, definition, arena, err);
+    struct index_views views;
+    if (!function ||
+        !indices_resolve(data_dir, transform_source(definition, arena), false, arena, &views, err))
+        return false;
+    for (size_t i = 0; i < views.count; i++) {
+        struct schema schema = {doc_get(views.items[i].meta, "mappings"),
+                                doc_path(definition, "source.runtime_mappings")};
+        const struct query *query = query_compile(arena, doc_path(definition, "source.query"),
+                                                  &schema, clock_wall_us(), err);
+        struct stored *items;
+        size_t count;
+        if (!query || !index_read(views.items[i].index, 0, INT64_MAX, TRIAL_DOCUMENTS, arena,
+                                  &items, &count, err))
+            return false;
+        for (size_t j = 0; j < count; j++)
+            if (!try_document(function, query, &items[j].document, arena, err))
+                return validation_error(err, "%s", arena_strdup(arena, err->message));
+    }
+    return true;
 }
 
 bool transform_prepare(const char *data_dir, const struct doc *definition, struct arena *arena,

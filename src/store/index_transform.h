@@ -9,6 +9,9 @@ const struct pivot *transform_bind(const char *data_dir, const struct doc *defin
 /* The same, with the checks that `defer_validation` puts off. */
 const struct pivot *transform_validate(const char *data_dir, const struct doc *definition,
                                        struct arena *arena, struct error *err);
+/* Those checks, and a trial of the query and the scripts on each source's first documents. */
+MUST_USE bool transform_try(const char *data_dir, const struct doc *definition, struct arena *arena,
+                            struct error *err);
 /* Makes those checks, creates the destination if it is absent, and sets up its aliases. */
 MUST_USE bool transform_prepare(const char *data_dir, const struct doc *definition,
                                 struct arena *arena, struct error *err);
