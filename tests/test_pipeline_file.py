@@ -37,6 +37,16 @@ def test_reads_a_file_however_it_was_saved(project, form):
     assert (project / "my pipelines/.weir").is_dir()
 
 
+@pytest.mark.parametrize(
+    ("saved", "encoding"),
+    [(COPY.encode("utf-16")[:-1], "UTF-16"), (b"name: \x81\n", "Windows-1252")],
+    ids=["utf-16", "windows-1252"],
+)
+def test_a_file_in_no_known_encoding_is_named(project, saved, encoding):
+    project.write("pipeline.yaml", saved)
+    assert f"not text in UTF-8 or {encoding}" in project.refused()
+
+
 def test_reads_json_with_tabs_and_escapes(project):
     definition = {
         "origins": [{"file": {"path": "in.ndjson"}}],

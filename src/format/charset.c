@@ -39,6 +39,17 @@ struct str record_to_utf8(struct arena *arena, enum encoding encoding, struct st
     return census.invalid ? (struct str){0} : record;
 }
 
+/* Without a mark, UTF-16 shows by the zero half of each ASCII character. */
+enum encoding utf16_encoding_of(struct str head) {
+    if (str_starts(head, STR("\xff\xfe"))) return ENCODING_UTF16LE;
+    if (str_starts(head, STR("\xfe\xff"))) return ENCODING_UTF16BE;
+    size_t zeros[2] = {0}, size = MIN(head.size, 512);
+    for (size_t i = 0; i < size; i++) zeros[i % 2] += !head.data[i];
+    if (zeros[1] > size / 4 && zeros[0] <= size / 32) return ENCODING_UTF16LE;
+    if (zeros[0] > size / 4 && zeros[1] <= size / 32) return ENCODING_UTF16BE;
+    return ENCODING_AUTO;
+}
+
 static uint32_t unit_at(const char *at, bool big_endian) {
     return (uint32_t)(uint8_t)at[!big_endian] << 8 | (uint8_t)at[big_endian];
 }

@@ -18,6 +18,7 @@ struct utf8_census utf8_census(struct str text);
 /* The record in UTF-8: itself, or a copy with a line end after it. Null if it is not valid. */
 struct str record_to_utf8(struct arena *arena, enum encoding encoding, struct str record);
 
+enum encoding utf16_encoding_of(struct str head); /* ENCODING_AUTO if it is not UTF-16. */
 /* Converts the whole characters of *input, and leaves the rest there. Half a surrogate pair becomes
  * a byte that is not UTF-8, so that its record is rejected. */
 void add_from_utf16(struct buffer *out, struct str *input, bool big_endian);

@@ -145,17 +145,6 @@ static bool is_compressed(struct str head) {
            skippable_frame;
 }
 
-/* Without a mark, UTF-16 shows by the zero half of each ASCII character. */
-static enum encoding wide_encoding(struct str head) {
-    if (str_starts(head, STR("\xff\xfe"))) return ENCODING_UTF16LE;
-    if (str_starts(head, STR("\xfe\xff"))) return ENCODING_UTF16BE;
-    size_t zeros[2] = {0}, size = MIN(head.size, 512);
-    for (size_t i = 0; i < size; i++) zeros[i % 2] += !head.data[i];
-    if (zeros[1] > size / 4 && zeros[0] <= size / 32) return ENCODING_UTF16LE;
-    if (zeros[0] > size / 4 && zeros[1] <= size / 32) return ENCODING_UTF16BE;
-    return ENCODING_AUTO;
-}
-
 bool unpacker_sniff(struct unpacker *unpacker, bool more, bool *ready, struct error *err) {
     size_t got = 1;
     *ready = false;
@@ -168,7 +157,7 @@ bool unpacker_sniff(struct unpacker *unpacker, bool more, bool *ready, struct er
     }
     for (got = 1; got && unpacker->wide.size < 4;)
         if (!read_wide(unpacker, &got, err)) return false;
-    enum encoding seen = wide_encoding(buffer_str(&unpacker->wide));
+    enum encoding seen = utf16_encoding_of(buffer_str(&unpacker->wide));
     bool either_order = unpacker->encoding == ENCODING_UTF16LE && seen == ENCODING_UTF16BE;
     if (!unpacker->encoding || either_order) unpacker->encoding = seen;
     *ready = unpacker->wide.size >= 4 || !unpacker->in_member;

@@ -4,31 +4,31 @@
 #include "base/json.h"
 #include "base/map.h"
 #include "base/text.h"
-#include <iconv.h>
+#include "format/charset.h"
 #include <yaml.h>
 
 #define MAP_KEYS_MAX 20000 /* Readers look a key up by going through them all. */
 #define ANCHORS_MAX 1000
 
-static const char *encoding_of(struct str bytes) {
-    if (str_starts(bytes, STR("\xff\xfe")) || str_starts(bytes, STR("\xfe\xff"))) return "UTF-16";
-    if (bytes.size >= 2 && !bytes.data[0] != !bytes.data[1])
-        return bytes.data[0] ? "UTF-16LE" : "UTF-16BE";
-    return utf8_valid(bytes) ? NULL : "WINDOWS-1252";
-}
-
-static bool recode(const char *encoding, struct buffer *text) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if (converter == (iconv_t)-1) return false;
-    struct buffer recoded = {0};
-    size_t left = text->size, room = 3 * left;
-    char *in = text->data, *out = buffer_reserve(&recoded, room);
-    bool ok = iconv(converter, &in, &left, &out, &room) != (size_t)-1;
-    iconv_close(converter);
-    recoded.size = (size_t)(out - recoded.data);
+/* Gives the name of the encoding that the text seemed to have, if it is not valid in that. */
+static const char *recode(struct buffer *text) {
+    struct str bytes = buffer_str(text);
+    enum encoding wide = utf16_encoding_of(bytes);
+    if (!wide && utf8_valid(bytes)) return NULL;
+    struct buffer utf8 = {0};
+    struct arena arena = {0};
+    bool ok;
+    if (wide) {
+        add_from_utf16(&utf8, &bytes, wide == ENCODING_UTF16BE);
+        ok = !bytes.size && utf8_valid(buffer_str(&utf8));
+    } else {
+        buffer_add_str(&utf8, record_to_utf8(&arena, ENCODING_1252, bytes));
+        ok = utf8.size;
+    }
+    arena_release(&arena);
     buffer_release(text);
-    *text = recoded;
-    return ok;
+    *text = utf8;
+    return ok ? NULL : wide ? "UTF-16" : "Windows-1252";
 }
 
 bool definition_read(const char *path, struct buffer *text, struct error *err) {
@@ -36,10 +36,9 @@ bool definition_read(const char *path, struct buffer *text, struct error *err) {
         err->error_class = ERROR_DEFINITION;
         return false;
     }
-    const char *encoding = encoding_of(buffer_str(text));
-    if (encoding && !recode(encoding, text))
-        return doc_error(NULL, err, "%s is not text in UTF-8 or %s", path, encoding);
-    if (str_starts(buffer_str(text), STR("\xef\xbb\xbf"))) buffer_drop(text, 3);
+    const char *encoding = recode(text);
+    if (encoding) return doc_error(NULL, err, "%s is not text in UTF-8 or %s", path, encoding);
+    if (str_starts(buffer_str(text), BYTE_ORDER_MARK)) buffer_drop(text, BYTE_ORDER_MARK.size);
     return true;
 }
 

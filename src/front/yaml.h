@@ -4,8 +4,8 @@
 
 #define DEFINITION_SIZE_MAX (4 * MIB)
 #define YAML_DEPTH_MAX 100
-#define YAML_ALIASED_MAX                                                                           \
-    (4 * MIB) /* What aliases may copy: bytes of text, and 16 for each value. */
+/* What aliases may copy: bytes of text, and 16 for each value. */
+#define YAML_ALIASED_MAX (4 * MIB)
 
 /* Fills `text`, which must be empty, with the file as UTF-8 with no byte order mark. The file may
  * be in UTF-16 or Windows-1252. Every failure is ERROR_DEFINITION. */
