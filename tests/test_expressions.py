@@ -174,6 +174,7 @@ def test_a_failure_rejects_its_record_alone(project):
         ("uper(s)", "upper"),
         ("n +", "expression ends"),
         ("sum(n)", "aggregate"),
+        ("stddev_pop(n)", "aggregate"),
         ("substr(s)", "too few"),
         ("date_trunc('fortnight', ts)", "fortnight"),
         ("hour(ts, 'Mars/Olympus')", "time zone"),

@@ -66,14 +66,19 @@ const char *function_nearest(const char *name) {
     return nearest.best;
 }
 
-bool node_error(const struct expr *node, struct error *err, const char *format, ...) {
+bool error_within(struct error *err, uint32_t offset, const char *format, va_list arguments) {
     char message[sizeof err->message];
+    vsnprintf(message, sizeof message, format, arguments);
+    error_set(err, ERROR_DEFINITION, "%s", message);
+    err->within = offset + 1;
+    return false;
+}
+
+bool node_error(const struct expr *node, struct error *err, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    error_within(err, node->offset, format, arguments);
     va_end(arguments);
-    error_set(err, ERROR_DEFINITION, "%s", message);
-    err->within = node->offset + 1;
     return false;
 }
 
@@ -89,6 +94,10 @@ bool call_fail(struct call *call, const char *format, ...) {
 
 bool call_fail_not(struct call *call, struct value value, const char *wanted) {
     return call_fail(call, "%s is not %s", describe_value(call->arena, value), wanted);
+}
+
+bool call_overflow(struct call *call) {
+    return call_fail(call, "overflow: the result does not fit in 64 bits");
 }
 
 bool call_has_room(struct call *call, size_t extra) {

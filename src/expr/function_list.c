@@ -71,9 +71,10 @@ static bool slice(struct call *call) {
     if (from < 0) from += length + 1;
     if (to < 0) to += length + 1;
     if (text.data) return give_text(call, text_slice(text, from - 1, to));
-    EACH_ITEM(walk, whole)
-    if (++position >= from && position <= to)
-        list_add(call, value_from_json(call->arena, walk.item));
+    EACH_ITEM(walk, whole) {
+        if (++position >= from && position <= to)
+            list_add(call, value_from_json(call->arena, walk.item));
+    }
     return give_list(call);
 }
 

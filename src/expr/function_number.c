@@ -26,8 +26,7 @@ static bool round_integer(struct call *call, int64_t number, int64_t places) {
         (twice_rest > step || (twice_rest == step && (rounding == ROUND_NEAREST || whole % 2))))
         whole += number < 0 ? -1 : 1;
     whole *= step;
-    if (whole > INT64_MAX || whole < INT64_MIN)
-        return call_fail(call, "overflow: the result does not fit in 64 bits");
+    if (whole > INT64_MAX || whole < INT64_MIN) return call_overflow(call);
     return give_int(call, (int64_t)whole);
 }
 
@@ -45,8 +44,7 @@ static bool round_number(struct call *call) {
 static bool absolute(struct call *call) {
     struct value number = call->args[0];
     if (number.type == VALUE_FLOAT) return give_float(call, fabs(number.real));
-    if (number.integer == INT64_MIN)
-        return call_fail(call, "overflow: the result does not fit in 64 bits");
+    if (number.integer == INT64_MIN) return call_overflow(call);
     return give_int(call, llabs(number.integer));
 }
 

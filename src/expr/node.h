@@ -54,8 +54,9 @@ struct function {
     /* A letter for each argument. `|` comes before the optional ones; `*` repeats the last.
      *   a anything   t text, composed   s text or bytes as they are   b boolean   l list
      *   i integer    n number           d number as a double          T time
-     *   u a unit's name, as an integer  z a zone, into `zone`         v an interval, into
-     * `interval` r a pattern, into `matcher`     o a pattern's options, which must be constant */
+     *   u a unit's name, as an integer  z a zone, into `zone`
+     *   v an interval, into `interval`  r a pattern, into `matcher`
+     *   o a pattern's options, which must be constant */
     const char *takes;
     bool (*row)(struct call *call);
     const char *signature, *help, *example, *result;
@@ -106,6 +107,9 @@ const struct function *operator_find(const char *name);
 const char *function_nearest(const char *name);
 /* Checks the arguments, and converts the constant ones. The caller owns node->start.own_regex. */
 bool function_prepare(struct expr *node, struct arena *arena, struct error *err);
+/* A definition error at that byte of the expression. Returns false. */
+PRINTF(3, 0)
+bool error_within(struct error *err, uint32_t offset, const char *format, va_list arguments);
 PRINTF(3, 4) bool node_error(const struct expr *node, struct error *err, const char *format, ...);
 
 struct vector node_eval(const struct expr *node, const struct scope *scope);
@@ -139,6 +143,7 @@ bool give_built(struct call *call, enum value_type type); /* A copy of call->tex
 PRINTF(2, 3) bool call_fail(struct call *call, const char *format, ...);
 bool call_fail_not(struct call *call, struct value value,
                    const char *wanted); /* "X is not a ..." */
+bool call_overflow(struct call *call);
 #define A_TIME "a time (strptime reads other spellings)"
 bool call_has_room(struct call *call, size_t extra); /* In call->text, by the record limit. */
 static inline struct str text_arg(const struct call *call, size_t index) {

@@ -33,14 +33,10 @@ static bool fail_zero(struct call *call) {
     return call_fail(call, "division by zero (nullif(divisor, 0) would make it null)");
 }
 
-static bool fail_overflow(struct call *call) {
-    return call_fail(call, "overflow: the result does not fit in 64 bits");
-}
-
 static bool arithmetic(struct call *call) {
     int sign = call->node->function->variant;
     if (calculate(sign, call->args[0], call->args[1], &call->result)) return true;
-    return sign == '/' && as_double(call->args[1]) == 0 ? fail_zero(call) : fail_overflow(call);
+    return sign == '/' && as_double(call->args[1]) == 0 ? fail_zero(call) : call_overflow(call);
 }
 
 static inline __attribute__((always_inline)) void calculate_rows(int sign, struct call *call,
@@ -76,7 +72,7 @@ static bool divide_whole(struct call *call) {
     if (as_double(b) == 0) return fail_zero(call);
     if (a.type != VALUE_INT || b.type != VALUE_INT)
         return give_float(call, as_double(a) / as_double(b));
-    return a.integer == INT64_MIN && b.integer == -1 ? fail_overflow(call)
+    return a.integer == INT64_MIN && b.integer == -1 ? call_overflow(call)
                                                      : give_int(call, a.integer / b.integer);
 }
 
@@ -91,7 +87,7 @@ bool remainder_of(struct call *call) {
 static bool negate(struct call *call) {
     struct value number = call->args[0];
     if (number.type == VALUE_FLOAT) return give_float(call, -number.real);
-    return number.integer == INT64_MIN ? fail_overflow(call) : give_int(call, -number.integer);
+    return number.integer == INT64_MIN ? call_overflow(call) : give_int(call, -number.integer);
 }
 
 static bool identity(struct call *call) {
@@ -108,7 +104,7 @@ static bool bits(struct call *call) {
     default:
         if (a < 0 || b < 0) return call_fail(call, "a shift to the left takes no negative number");
         if (a == 0) return give_int(call, 0);
-        return b > 62 || a > INT64_MAX >> b ? fail_overflow(call) : give_int(call, a << b);
+        return b > 62 || a > INT64_MAX >> b ? call_overflow(call) : give_int(call, a << b);
     }
 }
 

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "expr/aggregate.h"
 #include "expr/parser.h"
 #include "record/unicode.h"
 #include <math.h>
@@ -146,8 +147,7 @@ static struct expr *parse_aggregate(struct parser *parser, const struct token *f
 
 static struct expr *unknown_function(struct parser *parser, const struct token *first,
                                      const char *name) {
-    if (!parser->hook && is_one_of(first, "count sum avg min max stddev variance percentile median "
-                                          "first last min_by max_by approx_count_distinct")) {
+    if (!parser->hook && aggregate_function_find(first->text)) {
         parser_fail(parser, first, "%s is an aggregate function, which cannot be used here", name);
         error_hint(parser->err, "Use it under `compute` in an aggregate. Within one record, see "
                                 "least, greatest and the list_ functions.");

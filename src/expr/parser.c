@@ -2,7 +2,6 @@
 #include "expr/parser.h"
 #include "base/text.h"
 #include "record/unicode.h"
-#include <stdio.h>
 
 bool token_is(const struct token *token, const char *word_or_sign) {
     return (token->kind == TOKEN_WORD || token->kind == TOKEN_SIGN) &&
@@ -22,13 +21,10 @@ bool parser_expect(struct parser *parser, const char *word_or_sign) {
 }
 
 struct expr *parser_fail(struct parser *parser, const struct token *at, const char *format, ...) {
-    char message[sizeof parser->err->message];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    error_within(parser->err, at->start, format, arguments);
     va_end(arguments);
-    error_set(parser->err, ERROR_DEFINITION, "%s", message);
-    parser->err->within = at->start + 1;
     return NULL;
 }
 

@@ -1,17 +1,13 @@
 /* token.c: cutting an expression into tokens. */
 #include "expr/token.h"
 #include "base/text.h"
+#include "record/text_scan.h"
 
 static const char *const long_signs[] = {"->>", "::", "<=", ">=", "<>", "!=", "==", "||",
                                          "//",  "**", "<<", ">>", "->", "!~", "&&"};
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
-}
-
 static bool is_word_part(char c) {
-    return is_digit(c) || (uint8_t)((c | 0x20) - 'a') < 26 || c == '_' || c == '@' || c == '$' ||
-           c & 0x80;
+    return scan_is_digit(c) || scan_is_letter(c) || c == '_' || c == '@' || c == '$' || c & 0x80;
 }
 
 static bool fail_at(struct error *err, size_t offset, const char *message) {
@@ -29,11 +25,11 @@ static size_t blank_length(const char *at) {
 }
 
 static const char *number_end(const char *at) {
-    while (is_digit(*at) || (*at == '_' && is_digit(at[1]))) at++;
+    while (scan_is_digit(*at) || (*at == '_' && scan_is_digit(at[1]))) at++;
     if (*at == '.')
-        for (at++; is_digit(*at);) at++;
-    if ((*at | 0x20) == 'e' && is_digit(at[1 + (at[1] == '+' || at[1] == '-')]))
-        for (at += 2; is_digit(*at);) at++;
+        for (at++; scan_is_digit(*at);) at++;
+    if ((*at | 0x20) == 'e' && scan_is_digit(at[1 + (at[1] == '+' || at[1] == '-')]))
+        for (at += 2; scan_is_digit(*at);) at++;
     return at;
 }
 
@@ -59,7 +55,7 @@ static bool read_token(struct arena *arena, const char *source, struct token *to
         token->kind = *start == '\'' ? TOKEN_TEXT : TOKEN_QUOTED_NAME;
         if (!(end = read_quoted(arena, start, &token->text)))
             return fail_at(err, token->start, "this quote is never closed");
-    } else if (is_digit(*start) || (*start == '.' && is_digit(start[1]))) {
+    } else if (scan_is_digit(*start) || (*start == '.' && scan_is_digit(start[1]))) {
         token->kind = TOKEN_NUMBER;
         end = number_end(start);
         if (is_word_part(*end) && !blank_length(end)) {

@@ -3,8 +3,8 @@
 #include "base/text.h"
 
 #define DAYS_IN_400_YEARS 146097
-#define EPOCH_FROM_MARCH_0                                                                         \
-    719468 /* Days from 0000-03-01. Years that start in March end in the leap day. */
+/* Days from 0000-03-01. Years that start in March end in the leap day. */
+#define EPOCH_FROM_MARCH_0 719468
 
 const char *const month_names[12] = {"January",   "February", "March",    "April",
                                      "May",       "June",     "July",     "August",
