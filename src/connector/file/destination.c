@@ -160,7 +160,7 @@ static bool read_header(const struct writer *writer, const char *path, struct co
     }
     *length = MIN(end + 1, text.size);
     if (end && text.data[end - 1] == '\r') end--;
-    if (ok) columns_add_header(columns, &writer->config->output, (struct str){text.data, end});
+    if (ok) columns_add_header(columns, writer->config->output.style, (struct str){text.data, end});
     buffer_release(&text);
     io_close(fd);
     return ok;

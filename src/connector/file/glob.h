@@ -2,19 +2,7 @@
 #pragma once
 #include "base/buffer.h"
 #include "base/error.h"
-
-/* What the file system says of a file. While this stays the same, so do the contents. */
-struct stamp {
-    uint64_t device, inode;
-    int64_t born_ns; /* Tells a reused inode from the old one; 0 where it is not recorded. */
-    uint64_t size;
-    int64_t changed_ns;
-};
-/* Of `name` in the open `folder` (or AT_FDCWD); of `folder` itself if `name` is empty. Follows
- * links. Returns the type bits of the mode, or 0 with errno set. */
-unsigned stamp_take(int folder, const char *name, struct stamp *stamp);
-bool stamp_same_file(const struct stamp *a, const struct stamp *b);
-bool stamp_unchanged(const struct stamp *a, const struct stamp *b);
+#include "connector/file/stamp.h"
 
 struct sighting {
     const char *path;
@@ -26,7 +14,6 @@ struct listing {
     struct arena arena; /* Holds the paths. */
     LIST(struct sighting) files;
 };
-void listing_add(struct listing *listing, const char *path, struct stamp stamp);
 void listing_release(struct listing *listing);
 
 /* Adds the regular files that match the absolute `pattern`, in no order. A folder stands for the

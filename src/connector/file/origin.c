@@ -5,8 +5,9 @@
 #include "base/io.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "connector/file/glob.h"
 #include "connector/file/reading.h"
-#include "connector/file/roster.h"
+#include "connector/file/survey.h"
 #include <errno.h>
 #include <fcntl.h>
 

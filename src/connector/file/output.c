@@ -45,43 +45,6 @@ void output_needs(const struct output_options *options, struct arena *arena, str
         needs_add(arena, needs, str_of(options->columns.items[i]));
 }
 
-void columns_add(struct columns *columns, struct str name) {
-    struct map_entry *entry = map_entry(&columns->known, name);
-    if (entry->value) return;
-    entry->value = columns;
-    LIST_PUSH(columns->names, entry->key);
-    columns->widened |= columns->used;
-}
-
-void columns_add_header(struct columns *columns, const struct output_options *options,
-                        struct str line) {
-    if (str_starts(line, STR("\xEF\xBB\xBF"))) line = (struct str){line.data + 3, line.size - 3};
-    struct buffer cell = {0};
-    bool quoted = false;
-    for (size_t i = 0; line.size && i <= line.size; i++) {
-        if (i == line.size || (!quoted && line.data[i] == options->style.delimiter)) {
-            struct str name = buffer_str(&cell);
-            if (options->escape_formulas && name.size > 1 && name.data[0] == '\'' &&
-                strchr("=+-@\t\r", name.data[1]))
-                name = (struct str){name.data + 1, name.size - 1};
-            columns_add(columns, name);
-            cell.size = 0;
-        } else if (line.data[i] != '"') {
-            buffer_add_char(&cell, line.data[i]);
-        } else {
-            if (!quoted && i && line.data[i - 1] == '"') buffer_add_char(&cell, '"');
-            quoted = !quoted;
-        }
-    }
-    buffer_release(&cell);
-}
-
-void columns_release(struct columns *columns) {
-    map_release(&columns->known);
-    free(columns->names.items);
-    *columns = (struct columns){0};
-}
-
 static bool is_present(const struct column *column, uint32_t count) {
     for (uint32_t row = 0; row < count; row++)
         if (column->values[row].type != VALUE_MISSING) return true;
@@ -125,21 +88,4 @@ void output_header(const struct output_options *options, const struct columns *c
                    struct buffer *out) {
     if (columns->names.count)
         encode_csv_header(out, options->style, columns->names.items, columns->names.count);
-}
-
-void padding_add(struct padding *padding, struct str text, struct buffer *out) {
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        padding->quoted ^= c == '"';
-        if (padding->quoted || (c != '\n' && c != '\r')) {
-            padding->delimiters += !padding->quoted && c == padding->delimiter;
-            padding->in_row = true;
-        } else if (padding->in_row) {
-            for (uint64_t cells = padding->delimiters + 1; cells < padding->width; cells++)
-                buffer_add_char(out, padding->delimiter);
-            padding->delimiters = 0;
-            padding->in_row = false;
-        }
-        buffer_add_char(out, c);
-    }
 }

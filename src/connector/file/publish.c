@@ -3,7 +3,7 @@
 #include "base/fault.h"
 #include "base/hash.h"
 #include "base/io.h"
-#include "connector/file/output.h"
+#include "connector/file/columns.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,32 +1,10 @@
-/* roster.c: the known files in memory and in the state, and their fingerprints. */
+/* roster.c: the known files in memory and in the state. */
 #include "connector/file/roster.h"
 #include "base/clock.h"
-#include "base/hash.h"
-#include "base/io.h"
 
 #define ROSTER_FORMAT 1
 /* A missing file may come back, as it does when a share is mounted again. */
 #define REMEMBERED_MS ((int64_t)7 * 24 * 3600 * 1000)
-
-uint64_t fingerprint_head(struct str bytes) {
-    uint64_t hash = FINGERPRINT_START;
-    for (size_t i = 0; i < bytes.size; i++) hash = fingerprint_step(hash, bytes.data[i]);
-    return hash;
-}
-
-bool fingerprint_take(int fd, const char *path, uint64_t length, struct fingerprint *print,
-                      bool *whole, struct error *err) {
-    char bytes[PRINT_BYTES];
-    size_t size = MIN(length, PRINT_BYTES), got;
-    if (!io_read_at(fd, path, bytes, size, 0, &got, err)) return false;
-    *print = (struct fingerprint){length, fingerprint_head((struct str){bytes, got}), 0};
-    if (got == size && length > size) {
-        if (!io_read_at(fd, path, bytes, size, length - size, &got, err)) return false;
-        print->tail = checksum((struct str){bytes, got}, 0);
-    }
-    *whole = got == size;
-    return true;
-}
 
 static void pack(struct buffer *out, const struct known_file *file) {
     const uint64_t numbers[] = {ROSTER_FORMAT,    file->stamp.device, file->stamp.inode,
@@ -137,10 +115,4 @@ void roster_release(struct roster *roster) {
     free(roster->files.items);
     free(roster->dirty.items);
     *roster = (struct roster){0};
-}
-
-const char *short_name(const struct whereabouts *where, const char *path) {
-    struct str folder = str_of(where->folder);
-    bool inside = folder.size && str_starts(str_of(path), folder) && path[folder.size] == '/';
-    return inside ? path + folder.size + 1 : path;
 }

@@ -58,7 +58,7 @@ static bool print(const struct printer *printer, struct str text, struct error *
     while (text.size) {
         ssize_t count = write(STDOUT_FILENO, text.data, text.size);
         if (count >= 0) {
-            text = (struct str){text.data + count, text.size - (size_t)count};
+            text = str_from(text, (size_t)count);
         } else if (errno == EAGAIN && !*printer->context->aborted) {
             poll(&(struct pollfd){STDOUT_FILENO, POLLOUT, 0}, 1, 100);
         } else if (errno != EINTR) {
@@ -77,10 +77,9 @@ static bool print_header(struct printer *printer, struct padding *padding, struc
     if (ok && found) {
         struct cursor cursor = cursor_of(buffer_str(&sealed));
         padding->width = cursor_uint(&cursor);
-        struct str header = {cursor.at, (size_t)(cursor.end - cursor.at)};
+        struct str header = cursor_rest(&cursor);
         if (!str_equal(header, buffer_str(&printer->printed))) ok = print(printer, header, err);
-        printer->printed.size = 0;
-        buffer_add_str(&printer->printed, header);
+        buffer_set(&printer->printed, header);
     }
     buffer_release(&sealed);
     return ok;

@@ -4,16 +4,15 @@
  * fails this, or is missing, is an orphan. A file with a new inode takes over an orphan's offset if
  * it holds what was read of the orphan, and that is no coincidence (see is_heir). Others are new.
  */
+#include "connector/file/survey.h"
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/io.h"
 #include "base/log.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "connector/file/roster.h"
-#include "format/unpack.h"
+#include "connector/file/content.h"
+#include "connector/file/glob.h"
 #include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -41,6 +40,12 @@ struct pass {
     bool head_lengths[PRINT_BYTES + 1];
     LIST(struct candidate) candidates;
 };
+
+static const char *short_name(const struct whereabouts *where, const char *path) {
+    struct str folder = str_of(where->folder);
+    bool inside = folder.size && str_starts(str_of(path), folder) && path[folder.size] == '/';
+    return inside ? path + folder.size + 1 : path;
+}
 
 static struct str inode_key(const struct stamp *stamp) {
     return (struct str){(const char *)stamp, offsetof(struct stamp, size)};
@@ -72,7 +77,9 @@ static int compare_sightings(const void *a, const void *b) {
                               ((const struct sighting *)b)->path);
 }
 
-bool survey_list(const struct whereabouts *where, struct listing *listing, struct error *err) {
+/* Without the pipeline's own output and state. */
+static bool list_files(const struct whereabouts *where, struct listing *listing,
+                       struct error *err) {
     if (!glob_files(where->pattern, where->data_dir, listing, err)) return false;
     struct buffer mask = {0};
     size_t kept = 0;
@@ -82,74 +89,6 @@ bool survey_list(const struct whereabouts *where, struct listing *listing, struc
     listing->files.count = kept;
     buffer_release(&mask);
     return true;
-}
-
-/* A file's bytes, or what they unpack to, read forwards. */
-struct content {
-    const char *path;
-    int fd;
-    struct unpacker unpacker;
-    uint64_t position; /* In what it unpacks to. */
-};
-
-static bool read_raw(void *self, uint64_t offset, char *out, size_t size, size_t *got,
-                     struct error *err) {
-    const struct content *content = self;
-    return io_read_at(content->fd, content->path, out, size, offset, got, err);
-}
-
-static void content_rewind(struct content *content) {
-    struct error ignored;
-    bool ready;
-    unpacker_release(&content->unpacker);
-    content->unpacker = (struct unpacker){
-        .name = content->path, .read = read_raw, .self = content, .encoding = ENCODING_UTF8};
-    content->position = 0;
-    if (!unpacker_sniff(&content->unpacker, false, &ready, &ignored))
-        content->unpacker.compressed = false;
-}
-
-/* Damaged data ends early here; reading it for its records is what reports that. */
-static size_t content_read(struct content *content, bool unpacked, uint64_t offset, char *out,
-                           size_t size) {
-    struct error ignored;
-    size_t filled = 0, got = 1;
-    if (!unpacked) return read_raw(content, offset, out, size, &got, &ignored) ? got : 0;
-    if (offset < content->position) content_rewind(content);
-    char passed[16 * KIB];
-    while (got && filled < size) {
-        bool wanted = content->position >= offset;
-        size_t room = wanted ? size - filled : MIN(sizeof passed, offset - content->position);
-        if (!unpacker_read(&content->unpacker, wanted ? out + filled : passed, room, &got,
-                           &ignored))
-            break;
-        content->position += got;
-        if (wanted) filled += got;
-    }
-    return filled;
-}
-
-static bool holds(struct content *content, bool unpacked, struct fingerprint print) {
-    char bytes[PRINT_BYTES];
-    struct str read = {bytes, MIN(print.length, PRINT_BYTES)};
-    if (!print.length) return true;
-    if (content_read(content, unpacked, 0, bytes, read.size) != read.size ||
-        fingerprint_head(read) != print.head)
-        return false;
-    return print.length == read.size || (content_read(content, unpacked, print.length - read.size,
-                                                      bytes, read.size) == read.size &&
-                                         checksum(read, 0) == print.tail);
-}
-
-/* Leaves `fd` at -1 if the file has just gone. */
-static bool content_open(struct content *content, const char *path, struct error *err) {
-    *content = (struct content){.path = path, .fd = io_open(path, O_RDONLY, err)};
-    return content->fd >= 0 || err->status == ENOENT;
-}
-
-static void content_close(struct content *content) {
-    unpacker_release(&content->unpacker);
-    io_close(content->fd);
 }
 
 static void settle_at(struct pass *pass, struct known_file *file, struct candidate candidate) {
@@ -179,7 +118,7 @@ static bool match_by_inode(struct pass *pass, struct candidate candidate) {
     if (file && !same) {
         struct content content;
         if (!content_open(&content, candidate.at.path, pass->err)) return false;
-        same = content.fd < 0 || holds(&content, false, file->print);
+        same = content.fd < 0 || content_holds(&content, false, file->print);
         file->truncated = !same;
         content_close(&content);
     }
@@ -294,22 +233,11 @@ static struct known_file *find_orphan(struct pass *pass, struct content *content
         for (int tries = 0; orphan && tries < LOOKALIKES_MAX; orphan = orphan->next, tries++) {
             struct known_file *file = orphan->file;
             if (!file->seen && (!best || file->print.length > best->print.length) &&
-                is_heir(file, name, unpacked) && holds(content, unpacked, file->print))
+                is_heir(file, name, unpacked) && content_holds(content, unpacked, file->print))
                 best = file;
         }
     }
     return best;
-}
-
-/* Whether all that `copy` holds so far is also at the start of `original`. */
-static bool is_copy(struct content *copy, struct content *original) {
-    char ours[16 * KIB], theirs[16 * KIB];
-    for (uint64_t at = 0;; at += sizeof ours) {
-        size_t size = content_read(copy, copy->unpacker.compressed, at, ours, sizeof ours);
-        if (content_read(original, false, at, theirs, size) != size || memcmp(ours, theirs, size))
-            return false;
-        if (size < sizeof ours) return true;
-    }
 }
 
 /* A rotation copies or compresses first, and only then empties or removes the original. */
@@ -319,7 +247,7 @@ static bool shadows_namesake(struct pass *pass, struct content *content) {
     char *path = path_resolve(pass->where->folder, file->name);
     struct content original;
     struct error ignored;
-    bool same = content_open(&original, path, &ignored) && is_copy(content, &original);
+    bool same = content_open(&original, path, &ignored) && content_is_copy(content, &original);
     content_close(&original);
     free(path);
     return same;
@@ -334,7 +262,8 @@ static bool match_by_content(struct pass *pass, struct candidate candidate) {
         if (!content_open(&content, candidate.at.path, pass->err)) return false;
         content_rewind(&content);
         file = map_get(&pass->names, str_of(name));
-        if (!file || file->seen || !file->print.length || !holds(&content, false, file->print))
+        if (!file || file->seen || !file->print.length ||
+            !content_holds(&content, false, file->print))
             file = find_orphan(pass, &content, false);
         if (!file && (unpacked = content.unpacker.compressed))
             file = find_orphan(pass, &content, true);
@@ -400,7 +329,7 @@ bool survey_files(const struct whereabouts *where, struct roster *roster, struct
                   struct error *err) {
     struct listing listing = {0};
     struct pass pass = {.where = where, .roster = roster, .survey = survey, .err = err};
-    bool ok = survey_list(where, &listing, err) && match_all(&pass, &listing);
+    bool ok = list_files(where, &listing, err) && match_all(&pass, &listing);
     survey->matches = listing.files.count;
     listing_release(&listing);
     arena_release(&pass.arena);
