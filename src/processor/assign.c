@@ -1,7 +1,7 @@
 /* assign.c: fields computed from the incoming record. */
 #include "processor/assign.h"
-#include "processor/keys.h"
 #include "processor/reject.h"
+#include "processor/stream_key.h"
 
 bool assignments_compile(struct assignments *assignments, struct arena *arena, struct error *err) {
     const struct doc *fields = assignments->fields;
@@ -59,16 +59,16 @@ static struct str key_name_after(const struct assignments *assignments, struct s
 
 static bool carry_keys(const struct assignments *assignments, struct chunk *input,
                        struct chunk *output, struct error *err) {
-    struct column *keys = keys_own(output);
+    struct column *keys = output->keys;
     for (uint32_t i = 0; i < output->key_count; i++) {
         bool overwritten;
         struct str name = key_name_after(assignments, keys[i].name, &overwritten);
         if (name.data)
             keys[i].name = name;
         else if (overwritten)
-            return keys_refuse(keys[i].name, "change", err);
-        else if (keys_are_field(input, keys[i].name))
-            return keys_refuse(keys[i].name, "leave out", err);
+            return stream_key_refuse(keys[i].name, "change", err);
+        else if (stream_key_is_field(input, keys[i].name))
+            return stream_key_refuse(keys[i].name, "leave out", err);
     }
     return true;
 }

@@ -1,7 +1,7 @@
 /* dedupe.c: the `dedupe` processor: passes on the first record with each key.
  *
  * Keys gather in memory, and go to the store in key order when that is full or the round ends.
- *   seen     key -> nothing
+ *   seen     key -> nothing (named `overflow` where it lasts only for the round)
  *   expiry   when it was first seen, key -> nothing (only with a ttl) */
 #include "base/hash.h"
 #include "processor/holding.h"
@@ -9,10 +9,10 @@
 
 struct dedupe_config {
     const struct doc *by;
-    const char *scope_name;
+    const char *scope;
     int64_t ttl;
 
-    enum scope scope;
+    bool lasting; /* Keys are kept from batch to batch. */
     struct keys keys;
 };
 
@@ -35,21 +35,19 @@ static const struct option_spec options[] = {
     {OPTION(struct dedupe_config, by, OPTION_ANY),
      .help = "The key: a list of fields, or a map of name to expression. The default is the whole "
              "record, in any order of fields; a null field is then the same as a missing one."},
-    {.name = "scope",
-     .type = OPTION_TEXT,
-     .offset = offsetof(struct dedupe_config, scope_name),
+    {OPTION(struct dedupe_config, scope, OPTION_TEXT),
      .help = "all (everything read so far; the default) or batch (the default after a window)."},
-    {OPTION(struct dedupe_config, ttl, OPTION_DURATION), .min = 1,
-     .max = INT64_C(1000) * 86400 * 36500,
+    {OPTION(struct dedupe_config, ttl, OPTION_DURATION), .min = 1, .max = HOLD_MS_MAX,
      .help = "Forgets a key this long, by the clock, after it was first seen."},
     {0},
 };
 
 static bool configure(void *argument, struct setup *setup, struct error *err) {
     struct dedupe_config *config = argument;
-    if (!scope_parse(config->scope_name, setup, &config->scope, err)) return false;
-    if (config->ttl && !config->scope_name) config->scope = SCOPE_ALL;
-    if (config->ttl && config->scope == SCOPE_BATCH)
+    enum scope scope;
+    if (!scope_parse(config->scope, setup, &scope, err)) return false;
+    config->lasting = scope != SCOPE_BATCH || (config->ttl && !config->scope);
+    if (config->ttl && !config->lasting)
         return doc_error(doc_get(setup->body, "ttl"), err, "ttl has no meaning with scope: batch");
     if (setup->shape.keyed && setup->shape.tracked && !setup->shape.windowed) {
         doc_error(setup->body, err,
@@ -58,7 +56,7 @@ static bool configure(void *argument, struct setup *setup, struct error *err) {
     }
     setup->shape.keyed = false;
     setup->ordered = true;
-    setup->stateful = config->scope != SCOPE_BATCH;
+    setup->stateful = config->lasting;
     setup->batch_scoped = !setup->stateful && !setup->shape.windowed;
     setup->shape.tracked |= setup->stateful && !config->ttl;
     return keys_compile(setup->arena, config->by, &config->keys, err);
@@ -106,7 +104,7 @@ static bool forget_expired(struct dedupe *dedupe, struct error *err) {
 
 static bool begin(void *self, struct error *err) {
     struct dedupe *dedupe = self;
-    bool empty, lasting = dedupe->config->scope != SCOPE_BATCH;
+    bool empty, lasting = dedupe->config->lasting;
     dedupe->seen = space_child(dedupe->context->state, lasting ? "seen" : "overflow");
     dedupe->expiry = space_child(dedupe->context->state, "expiry");
     if ((dedupe->config->ttl && !forget_expired(dedupe, err)) ||
@@ -245,7 +243,7 @@ static bool process(void *self, struct piece *piece, UNUSED unsigned input, stru
 
 static bool flush(void *self, struct error *err) {
     struct dedupe *dedupe = self;
-    if (dedupe->config->scope != SCOPE_BATCH) return true;
+    if (dedupe->config->lasting) return true;
     map_release(&dedupe->fresh);
     drop_filter(dedupe);
     bool overflowed = dedupe->any_stored;

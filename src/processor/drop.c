@@ -1,7 +1,7 @@
 /* drop.c: removes fields. */
 #include "base/json.h"
 #include "base/text.h"
-#include "processor/keys.h"
+#include "processor/stream_key.h"
 #include "stage/processor.h"
 
 struct drop {
@@ -59,7 +59,8 @@ static bool process(void *self, struct piece *piece, unsigned input UNUSED, stru
     const struct drop *drop = self;
     for (size_t i = 0; i < drop->fields.count; i++) {
         const char *name = drop->fields.items[i], *dot = strchr(name, '.');
-        if (keys_are_field(chunk, str_of(name))) return keys_refuse(str_of(name), "drop", err);
+        if (stream_key_is_field(chunk, str_of(name)))
+            return stream_key_refuse(str_of(name), "drop", err);
         chunk_drop(chunk, str_of(name));
         if (dot) drop_inside(chunk, (struct str){name, (size_t)(dot - name)}, str_of(dot + 1));
     }

@@ -103,8 +103,7 @@ static void needs(const void *argument, struct arena *arena, struct needs *needs
     struct str prefix = str_of(config->prefix);
     for (size_t i = 0; i < needs->count; i++) {
         struct str name = needs->fields[i];
-        if (str_starts(name, prefix))
-            needs_add(arena, needs, (struct str){name.data + prefix.size, name.size - prefix.size});
+        if (str_starts(name, prefix)) needs_add(arena, needs, str_from(name, prefix.size));
     }
     needs->all |= needs->verbatim;
     keys_needs(&config->keys[SIDE_LEFT], arena, needs);

@@ -20,7 +20,7 @@ struct join_config {
 
 /* The fields that one side has had, in order of first appearance once sorted. */
 struct side_fields {
-    struct map places; /* Name -> uint64_t, the place of its first record. */
+    struct map places; /* Name -> where it first appears. */
     struct arena arena;
     LIST(struct str) names;
 };

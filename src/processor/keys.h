@@ -1,12 +1,18 @@
-/* keys.h: keeping a keyed stream's key whole while its fields are reshaped. */
+/* keys.h: named expressions that identify a group. Read-only once compiled. */
 #pragma once
-#include "base/error.h"
-#include "record/chunk.h"
+#include "expr/expr.h"
 
-/* Gives the chunk key columns of its own, whose names may then be changed. */
-struct column *keys_own(struct chunk *chunk);
-bool keys_include(const struct chunk *chunk, struct str name);
-/* A definition error: the stage would `verb` a key field. Returns false. */
-bool keys_refuse(struct str name, const char *verb, struct error *err);
-/* Whether it is a key that records hold as a field too, unlike an index's `_id`. */
-bool keys_are_field(const struct chunk *chunk, struct str name);
+struct keys {
+    struct str *names;
+    struct expr **exprs;
+    size_t count;
+};
+/* From a field, a list of fields, or a map of name to expression. NULL gives no keys. */
+MUST_USE bool keys_compile(struct arena *arena, const struct doc *doc, struct keys *keys,
+                           struct error *err);
+void keys_add(struct keys *keys, struct arena *arena, struct str name, struct expr *expr);
+void keys_release(struct keys *keys);
+void keys_needs(const struct keys *keys, struct arena *arena, struct needs *needs);
+const struct value **keys_eval(const struct keys *keys, struct chunk *chunk,
+                               struct failures *failures);
+void keys_put(struct buffer *out, const struct value *const *columns, size_t count, uint32_t row);

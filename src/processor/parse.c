@@ -2,14 +2,14 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "expr/regex.h"
-#include "processor/keys.h"
 #include "processor/reject.h"
 #include "processor/scatter.h"
+#include "processor/stream_key.h"
 #include "record/time.h"
 #include "stage/processor.h"
 
-enum format { FORMAT_JSON, FORMAT_LOGFMT, FORMAT_COMBINED, FORMAT_SYSLOG, FORMAT_REGEX };
-static const char *const format_names[] = {"json", "logfmt", "combined", "syslog", NULL};
+enum syntax { SYNTAX_JSON, SYNTAX_LOGFMT, SYNTAX_COMBINED, SYNTAX_SYSLOG, SYNTAX_REGEX };
+static const char *const syntax_names[] = {"json", "logfmt", "combined", "syslog", NULL};
 
 #define QUOTED "(?:[^\"\\\\]++|\\\\.)*+"
 /* A request that is not "METHOD path PROTOCOL", such as a port scan's, is kept whole as the path.
@@ -44,7 +44,7 @@ static const struct option_spec options[] = {
      .help = "The field that holds the text."},
     {OPTION(struct parse, regex, OPTION_EXPRESSION),
      .help = "A pattern whose named groups, (?<name>...), become fields."},
-    {OPTION(struct parse, format, OPTION_CHOICE), .choices = format_names,
+    {OPTION(struct parse, format, OPTION_CHOICE), .choices = syntax_names,
      .help = "A known format, in place of a pattern."},
     {OPTION(struct parse, keep, OPTION_BOOL), .fallback = "true",
      .help = "Keep the text's own field too."},
@@ -55,11 +55,11 @@ static bool configure(void *config, struct setup *setup, struct error *err) {
     struct parse *parse = config;
     if (!parse->regex == !doc_get(setup->body, "format"))
         return doc_error(setup->body, err, "parse needs one of `regex` and `format`");
-    if (parse->regex) parse->format = FORMAT_REGEX;
+    if (parse->regex) parse->format = SYNTAX_REGEX;
     parse->input = expr_of_field(setup->arena, str_of(parse->field));
-    if (parse->format < FORMAT_COMBINED) return true;
+    if (parse->format < SYNTAX_COMBINED) return true;
     const char *pattern = parse->regex                       ? doc_text(parse->regex, "")
-                          : parse->format == FORMAT_COMBINED ? combined_pattern
+                          : parse->format == SYNTAX_COMBINED ? combined_pattern
                                                              : syslog_pattern;
     if (!(parse->pattern = regex_compile(str_of(pattern), 0, err)))
         return doc_place(parse->regex, err);
@@ -110,15 +110,15 @@ static const char *read_groups(const struct parse *parse, struct matcher *matche
     for (uint32_t group = 1; group < parse->group_count; group++) {
         struct str name = parse->names[group], part = regex_group(matcher, group);
         if (!name.data) continue;
-        if (part.size && parse->format == FORMAT_COMBINED)
+        if (part.size && parse->format == SYNTAX_COMBINED)
             part = unescape(scatter->chunk->arena, part, false);
         struct value value = value_from_cell(part);
         int64_t time_us;
-        if (parse->format != FORMAT_REGEX && str_is(part, "-")) value = NULL_VALUE;
-        if (parse->format != FORMAT_REGEX && str_is(name, "ts")) {
+        if (parse->format != SYNTAX_REGEX && str_is(part, "-")) value = NULL_VALUE;
+        if (parse->format != SYNTAX_REGEX && str_is(name, "ts")) {
             if (time_parse(part, &time_us))
                 value = value_time(time_us);
-            else if (parse->format == FORMAT_COMBINED)
+            else if (parse->format == SYNTAX_COMBINED)
                 return "its time cannot be read";
         }
         scatter_put(scatter, row, name, value);
@@ -178,11 +178,11 @@ static struct chunk *parse_chunk(void *self, struct scatter *scatter) {
                              : texts[row].type == VALUE_BYTES && !utf8_valid(text)
                                  ? "it is not UTF-8"
                              : parse->pattern ? read_groups(parse, &matcher, scatter, row, text)
-                             : parse->format == FORMAT_JSON ? read_json(scatter, row, text)
+                             : parse->format == SYNTAX_JSON ? read_json(scatter, row, text)
                                                             : read_logfmt(scatter, row, text);
         if (reason)
             failures_add(scatter->failures, chunk, row, "cannot parse \"%s\" as %s: %s",
-                         parse->field, parse->regex ? "the pattern" : format_names[parse->format],
+                         parse->field, parse->regex ? "the pattern" : syntax_names[parse->format],
                          reason);
     }
     if (parse->pattern) matcher_release(&matcher);
@@ -201,7 +201,7 @@ static bool process(void *self, struct piece *piece, unsigned input UNUSED, stru
     struct parsing parsing = {.parse = self};
     struct failures failures = {0};
     struct chunk *output = scatter_run(chunk, &failures, parse_chunk, &parsing);
-    if (parsing.changed_key.data) return keys_refuse(parsing.changed_key, "change", err);
+    if (parsing.changed_key.data) return stream_key_refuse(parsing.changed_key, "change", err);
     emit_unfailed(piece, chunk, output, &failures);
     return true;
 }

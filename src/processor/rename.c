@@ -1,5 +1,5 @@
 /* rename.c: gives fields new names, all at once, so that two can swap. */
-#include "processor/keys.h"
+#include "processor/stream_key.h"
 #include "stage/processor.h"
 
 struct rename {
@@ -32,9 +32,9 @@ static void add_needs(const void *config, struct arena *arena, struct needs *nee
 
 static bool rename_keys(const struct doc *fields, struct chunk *chunk, struct error *err) {
     DOC_EACH(item, fields)
-    if (keys_include(chunk, str_of(item->text)) && !doc_get(fields, item->text))
-        return keys_refuse(str_of(item->text), "replace", err);
-    struct column *keys = keys_own(chunk);
+    if (stream_key_has(chunk, str_of(item->text)) && !doc_get(fields, item->text))
+        return stream_key_refuse(str_of(item->text), "replace", err);
+    struct column *keys = chunk->keys;
     for (uint32_t i = 0; i < chunk->key_count; i++) {
         struct str old = keys[i].name;
         DOC_EACH(item, fields) if (str_is(old, item->key)) keys[i].name = str_of(item->text);

@@ -4,8 +4,6 @@
 #include "processor/reject.h"
 #include "record/time.h"
 
-#define DURATION_MAX (INT64_C(1000) * 86400 * 36500)
-
 struct window_config {
     int64_t size, every, gap, lateness, idle_timeout;
     const struct doc *by;
@@ -16,19 +14,19 @@ struct window_config {
 };
 
 static const struct option_spec options[] = {
-    {OPTION(struct window_config, size, OPTION_DURATION), .min = 1, .max = DURATION_MAX,
+    {OPTION(struct window_config, size, OPTION_DURATION), .min = 1, .max = HOLD_MS_MAX,
      .help = "The length of each window. Windows are aligned to the epoch, in UTC."},
-    {OPTION(struct window_config, every, OPTION_DURATION), .min = 1, .max = DURATION_MAX,
+    {OPTION(struct window_config, every, OPTION_DURATION), .min = 1, .max = HOLD_MS_MAX,
      .help = "How often a window starts, for overlapping windows. The default is size."},
-    {OPTION(struct window_config, gap, OPTION_DURATION), .min = 1, .max = DURATION_MAX,
+    {OPTION(struct window_config, gap, OPTION_DURATION), .min = 1, .max = HOLD_MS_MAX,
      .help = "In place of size: a session ends after this long without a record."},
     {OPTION(struct window_config, by, OPTION_ANY),
      .help = "With gap: each value of these fields has sessions of its own."},
     {OPTION(struct window_config, time, OPTION_TEXT),
      .help = "The field that holds each record's time. The default is the clock."},
-    {OPTION(struct window_config, lateness, OPTION_DURATION), .max = DURATION_MAX, .harmless = true,
+    {OPTION(struct window_config, lateness, OPTION_DURATION), .max = HOLD_MS_MAX, .harmless = true,
      .help = "How long past its end a window stays open. The default is 0."},
-    {OPTION(struct window_config, idle_timeout, OPTION_DURATION), .min = 1, .max = DURATION_MAX,
+    {OPTION(struct window_config, idle_timeout, OPTION_DURATION), .min = 1, .max = HOLD_MS_MAX,
      .harmless = true,
      .help = "With time: closes every window after this long, by the clock, without a record."},
     {0},
