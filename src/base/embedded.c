@@ -1,4 +1,4 @@
-/* Looks up the files built into the program. The build generates the table. */
+/* embedded.c: looks up the files built into the program. The build generates the table. */
 #include "base/embedded.h"
 
 #include <string.h>

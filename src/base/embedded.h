@@ -1,4 +1,4 @@
-/* Files built into the program: those that WEIR_EMBED names in CMakeLists.txt. Read-only. */
+/* embedded.h: files built into the program: those that WEIR_EMBED names in CMakeLists.txt. */
 #pragma once
 #include <stddef.h>
 

@@ -1,4 +1,4 @@
-/* text.c: reading and showing what people type. The escapes of text.h are in escape.c. */
+/* text.c: reading and showing what people type. The rest of text.h is in escape.c and utf8.c. */
 #include "base/text.h"
 #include "base/number.h"
 #include <inttypes.h>
@@ -13,7 +13,7 @@ static int fold(char c) {
 }
 
 struct str str_trim(struct str text) {
-    while (text.size && is_space(text.data[0])) text = (struct str){text.data + 1, text.size - 1};
+    while (text.size && is_space(text.data[0])) text = str_from(text, 1);
     while (text.size && is_space(text.data[text.size - 1])) text.size--;
     return text;
 }
@@ -83,7 +83,7 @@ static bool take_amount(struct str *text, const struct unit *units, double *amou
     while (end < text->size && (text->data[end] < '0' || text->data[end] > '9')) end++;
     if (!digits || !parse_double((struct str){text->data, digits}, amount)) return false;
     struct str wanted = str_trim((struct str){text->data + digits, end - digits});
-    *text = (struct str){text->data + end, text->size - end};
+    *text = str_from(*text, end);
     for (; units->names; units++) {
         for (struct str rest = str_of(units->names), name; str_split(&rest, ',', &name);) {
             if (!str_equal_fold(name, wanted)) continue;

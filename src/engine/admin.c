@@ -1,4 +1,4 @@
-/* admin.c: rejects, reset and preview. The status is in status.c. */
+/* admin.c: what a user does to a pipeline from outside its job. The status is in status.c. */
 #include "base/io.h"
 #include "base/log.h"
 #include "engine/rejects.h"

@@ -5,14 +5,6 @@
 #include "base/text.h"
 #include "engine/flow.h"
 
-static bool is_open_origin(const struct instance *instance) {
-    return instance->open && instance->stage->role == ROLE_ORIGIN;
-}
-
-static const struct processor_type *processor_of(const struct instance *instance) {
-    return instance->stage->role == ROLE_PROCESSOR ? instance->stage->processor : NULL;
-}
-
 int64_t batch_due_us(struct run *run) {
     int64_t earliest = NEVER;
     for (size_t i = 0; i < run->plan->stage_count; i++) {
@@ -32,7 +24,8 @@ static uint64_t limit_of(const struct run *run, const struct instance *origin) {
     return imposed && common->track_offsets ? MIN(limit, imposed) : limit;
 }
 
-/* An untracked origin starts a batch only if it is not a lookup table beside a tracked one. */
+/* Of an untracked origin: whether it is a table that tracked records are looked up in. A change to
+ * such a one starts no batch. */
 static bool is_lookup(const struct plan *plan, size_t origin) {
     for (size_t i = origin + 1; i < plan->stage_count; i++) {
         const struct plan_stage *stage = &plan->stages[i];
@@ -51,7 +44,7 @@ static bool poll_origins(struct run *run, bool *fresh, struct batch_result *resu
     result->ended = true;
     for (size_t i = 0; i < run->plan->stage_count; i++) {
         struct instance *origin = &run->instances[i];
-        if (!is_open_origin(origin)) continue;
+        if (!origin->open || origin->stage->role != ROLE_ORIGIN) continue;
         struct poll *poll = &origin->poll;
         *poll = (struct poll){.limit = limit_of(run, origin),
                               .tracked = origin->stage->common.track_offsets,
@@ -124,65 +117,6 @@ static bool read_origins(struct run *run, bool lookups, bool *moved, struct batc
         if (!read_origin(run, i, moved, result, err)) return false;
         run->resumed |= run->instances[i].cut_short;
     }
-    return true;
-}
-
-static bool meet_in_join(const struct plan *plan, size_t a, size_t b) {
-    for (size_t i = MAX(a, b); i < plan->stage_count; i++) {
-        const struct plan_stage *stage = &plan->stages[i];
-        if (stage->role == ROLE_PROCESSOR && stage->processor->flush && plan_reaches(plan, a, i) &&
-            plan_reaches(plan, b, i))
-            return true;
-    }
-    return false;
-}
-
-/* The end of the earliest window that is closed, in its stage and in those that it meets. */
-static bool next_window(struct run *run, int64_t *window_us, struct error *err) {
-    const struct plan *plan = run->plan;
-    for (size_t i = 0; i < plan->stage_count; i++) {
-        struct instance *window = &run->instances[i];
-        const struct processor_type *processor = processor_of(window);
-        window->progress = (struct window_progress){NEVER, NEVER};
-        if (processor && processor->progress &&
-            !processor->progress(window->self, &window->progress, err))
-            return stage_failed(window->stage, err);
-        if (run->preview && run->preview->close_windows) window->progress.closed_us = NEVER;
-    }
-    *window_us = NEVER;
-    for (size_t i = 0; i < plan->stage_count; i++) {
-        struct instance *window = &run->instances[i];
-        int64_t end = window->progress.earliest_us;
-        window->releases = end != NEVER;
-        for (size_t j = 0; window->releases && j < plan->stage_count; j++)
-            if (end > run->instances[j].progress.closed_us && (i == j || meet_in_join(plan, i, j)))
-                window->releases = false;
-        if (window->releases) *window_us = MIN(*window_us, end);
-    }
-    return true;
-}
-
-static bool run_round(struct run *run, int64_t window_us, struct error *err) {
-    for (size_t i = 0; i < run->plan->stage_count; i++) {
-        struct instance *instance = &run->instances[i];
-        const struct processor_type *processor = processor_of(instance);
-        if (!processor) continue;
-        run->batch.window_us = processor->progress && !instance->releases ? NEVER : window_us;
-        if (processor->flush && !processor->flush(instance->self, err))
-            return stage_failed(instance->stage, err);
-        if (processor->feed.claim &&
-            !flow_pump(run->flow, i, &processor->feed, instance->self, err))
-            return false;
-    }
-    return true;
-}
-
-/* The first round fills the windows. Each later one releases those of one end. */
-static bool run_rounds(struct run *run, struct error *err) {
-    int64_t window_us = NEVER;
-    do {
-        if (!run_round(run, window_us, err) || !next_window(run, &window_us, err)) return false;
-    } while (window_us != NEVER);
     return true;
 }
 
@@ -315,7 +249,7 @@ bool batch_run(struct run *run, struct batch_result *result, struct error *err) 
         return false;
     result->unfinished |= run->resumed;
     if (run->options.replay && !replay_rejects(run, &needed, err)) return false;
-    if (!fault_point("run.read", err) || !run_rounds(run, err) || !finish_processors(run, err))
+    if (!fault_point("run.read", err) || !rounds_run(run, err) || !finish_processors(run, err))
         return false;
     fields_warn(run);
     if (run->preview) return true;

@@ -215,7 +215,6 @@ struct job *job_start(const struct plan *plan, const struct job_options *options
 }
 
 void job_stop(struct job *job, enum job_stop how) {
-
     if (!job->stop || how != STOP_CAUGHT_UP) job->stop = (int)how;
     if (how == STOP_FORCED) job->controls.aborted = true;
     bell_ring(&job->controls.bell);

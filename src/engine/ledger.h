@@ -1,21 +1,6 @@
-/* ledger.h: where a pipeline's state is, and the engine's own record in it. */
+/* ledger.h: the engine's own counts in a pipeline's store. */
 #pragma once
-#include "engine/plan.h"
-
-/* The store's spaces. */
-#define SPACE_ENGINE "engine"   /* The ledger, the sealed checkpoint, the definition's outline. */
-#define SPACE_TAGS "tags"       /* The last tag given to each destination. */
-#define SPACE_REJECTS "rejects" /* By number. */
-#define SPACE_SPOOLS "spools"   /* Under a journal, the frames of sealed spools. */
-#define SPACE_STAGES "stage"    /* Its children are the stages'. */
-
-/* Files in the pipeline's folder. */
-#define FILE_STATE "state.db"
-#define SPOOL_PREFIX "spool-"
-#define SEALED_KEY STR("sealed")           /* In SPACE_ENGINE. */
-#define PROVISIONAL_KEY STR("provisional") /* Beside it, if the seal may be withdrawn. */
-#define FILE_LOCK "lock"
-#define FILE_HEALTH "health.json"
+#include "engine/state.h"
 
 struct ledger {
     uint64_t checkpoint;
@@ -27,7 +12,3 @@ struct ledger {
 
 MUST_USE bool ledger_load(struct store *store, struct ledger *ledger, struct error *err);
 MUST_USE bool ledger_save(struct store *store, const struct ledger *ledger, struct error *err);
-struct space *stage_space(struct store *store, const struct plan_stage *stage);
-/* The caller frees it. A null `file` gives the folder. */
-char *state_path(const struct plan *plan, unsigned share, const char *file);
-struct store *state_read(const struct plan *plan, unsigned share, struct error *err);

@@ -1,4 +1,4 @@
-/* monitor.c: a job's figures behind a lock. */
+/* monitor.c: a job's counts and health behind a lock. */
 #include "engine/monitor.h"
 
 void monitor_init(struct monitor *monitor, const struct plan *plan, bool watched) {

@@ -32,7 +32,8 @@ struct reject {
 MUST_USE bool reject_keep(struct run *run, struct reject *reject, struct error *err);
 MUST_USE bool reject_unpack(struct str bytes, struct reject *reject,
                             struct error *err); /* Borrows. */
-void reject_add_json(struct buffer *out, const struct reject *reject);
+void reject_add_json(struct buffer *out,
+                     const struct reject *reject); /* As admin_rejects lists it. */
 /* See admin_rejects. */
 MUST_USE bool rejects_list(struct store *store, bool (*visit)(void *argument, struct str line),
                            void *argument, struct error *err);

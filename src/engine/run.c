@@ -7,6 +7,8 @@
 #include "engine/journal.h"
 #include <errno.h>
 
+#define DELIVERY_BYTES (16 * MIB)
+
 void controls_init(struct controls *controls) {
     *controls = (struct controls){.delivery_bytes = DELIVERY_BYTES};
     bell_init(&controls->bell);
@@ -14,12 +16,6 @@ void controls_init(struct controls *controls) {
 
 void controls_destroy(struct controls *controls) {
     bell_destroy(&controls->bell);
-}
-
-bool stage_failed(const struct plan_stage *stage, struct error *err) {
-    /* An Elasticsearch definition has no stages that its user would know by name. */
-    if (!stage->type->internal) error_prefix(err, "%s \"%s\"", role_name(stage->role), stage->id);
-    return false;
 }
 
 static bool open_temporary(struct run *run, struct error *err) {
@@ -75,61 +71,6 @@ bool run_commit(struct run *run, bool durable, struct error *err) {
     run->uncommitted = false;
     if (journal && !journal->record(journal, run->store, err)) return false;
     return store_commit(run->store, durable && !journal, err);
-}
-
-/* Half of the budget is for the stages that hold records. The rest is the program, the pieces in
- * flight, the store's cache and deliveries. */
-static size_t memory_share(const struct run *run) {
-    size_t holders = 0;
-    for (size_t i = 0; i < run->plan->stage_count; i++) {
-        const struct plan_stage *stage = &run->plan->stages[i];
-        holders +=
-            stage->role == ROLE_PROCESSOR && (stage->processor->flush || stage->setup.stateful);
-    }
-    return run->options.memory / 2 / MAX(holders, 1);
-}
-
-bool instance_open(struct run *run, struct instance *instance, const struct plan_stage *stage,
-                   struct error *err) {
-    const struct plan *plan = run->plan;
-    instance->stage = stage;
-    instance->seen = xcalloc(stage->named.count, sizeof *instance->seen);
-    instance->context = (struct context){.pipeline = plan->name,
-                                         .id = stage->id,
-                                         .environment = &plan->environment,
-                                         .batch = &run->batch,
-                                         .state = stage_space(run->store, stage),
-                                         .folder = run->folder,
-                                         .needs = &stage->needs,
-                                         .workers = run->options.threads,
-                                         .memory = memory_share(run),
-                                         .streaming = plan->streaming,
-                                         .preview = run->preview != NULL,
-                                         .share = run->options.share,
-                                         .shares = run->options.shares,
-                                         .aborted = &run->controls->aborted,
-                                         .effort = &run->controls->effort,
-                                         .bell = &run->controls->bell};
-    instance->self = stage->type->open ? NULL : stage->config;
-    instance->open = !stage->type->open ||
-                     stage->type->open(stage->config, &instance->context, &instance->self, err);
-    return instance->open || stage_failed(stage, err);
-}
-
-void instance_close(struct instance *instance) {
-    if (instance->self && instance->stage->type->close)
-        instance->stage->type->close(instance->self);
-    spool_close(instance->spool);
-    buffer_release(&instance->gathered);
-    free(instance->seen);
-    free(instance->field_names);
-    *instance = (struct instance){0};
-}
-
-bool instance_spool_gathered(struct instance *destination, struct error *err) {
-    struct str frame = buffer_str(&destination->gathered);
-    destination->gathered.size = 0;
-    return !frame.size || spool_add(destination->spool, frame, err);
 }
 
 static bool needs_opening(const struct run *run, const struct plan_stage *stage) {

@@ -5,7 +5,6 @@
 #include "engine/ledger.h"
 
 #define MEMORY_DEFAULT (512 * MIB)
-#define DELIVERY_BYTES (16 * MIB)
 
 struct counts {
     uint64_t records_in, records_out, rejects;
@@ -86,6 +85,10 @@ void run_close(struct run *run); /* Discards what is not committed. */
 /* Commits the store, through the journal if there is one. */
 MUST_USE bool run_commit(struct run *run, bool durable, struct error *err);
 
+/* instance.c */
+static inline const struct processor_type *processor_of(const struct instance *instance) {
+    return instance->stage->role == ROLE_PROCESSOR ? instance->stage->processor : NULL;
+}
 MUST_USE bool instance_open(struct run *run, struct instance *instance,
                             const struct plan_stage *stage, struct error *err);
 void instance_close(struct instance *instance);
@@ -103,6 +106,9 @@ struct batch_result {
 /* Polls, runs and checkpoints one batch, if there is anything to do. */
 MUST_USE bool batch_run(struct run *run, struct batch_result *result, struct error *err);
 int64_t batch_due_us(struct run *run); /* When a processor's timer wants one; or NEVER. */
+
+/* rounds.c */
+MUST_USE bool rounds_run(struct run *run, struct error *err);
 
 /* checkpoint.c */
 MUST_USE bool checkpoint_make(struct run *run, struct error *err);    /* Seal, deliver, complete. */

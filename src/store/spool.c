@@ -124,10 +124,6 @@ uint64_t spool_frames(const struct spool *spool) {
     return spool->frames.count;
 }
 
-uint64_t spool_size(const struct spool *spool) {
-    return spool->size;
-}
-
 bool spool_read(struct spool *spool, uint64_t frame, struct buffer *out, struct error *err) {
     assert(frame < spool->frames.count);
     struct frame wanted = spool->frames.items[frame];

@@ -20,7 +20,6 @@ MUST_USE bool spool_seal(struct spool *spool, struct buffer *manifest, struct er
 
 struct spool *spool_open(const char *path, struct str manifest, struct error *err);
 uint64_t spool_frames(const struct spool *spool);
-uint64_t spool_size(const struct spool *spool);
 /* Appends a frame to `out`, after checking it. */
 MUST_USE bool spool_read(struct spool *spool, uint64_t frame, struct buffer *out,
                          struct error *err);
