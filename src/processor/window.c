@@ -101,7 +101,12 @@ static int64_t last_end(const struct window *window, int64_t time_us) {
 
 static bool find_earliest(struct window *window, struct error *err) {
     if (window->gap_us) return session_find_earliest(window, err);
-    struct scan scan = scan_start(window->records, STR(""), STR(""));
+    /* From the very start, a scan would make the store write out the block that is being emptied.
+     */
+    window->key.size = 0;
+    if (window->released_us != NO_TIME)
+        buffer_put_sorted(&window->key, window->released_us - window->size_us);
+    struct scan scan = scan_start(window->records, STR(""), buffer_str(&window->key));
     window->earliest_us = NEVER;
     if (scan_next(&scan, err)) {
         struct cursor key = cursor_of(scan.key);

@@ -179,12 +179,12 @@ bool session_queue(struct window *window, int64_t end_us, struct error *err) {
     return scan_end(&scan) && ok && visit_picked(window, queue_records, err);
 }
 
-/* The earlier sessions of `by` have gone on too. */
 static bool delete_records(struct window *window, struct str by, int64_t end_us,
                            struct error *err) {
+    int64_t start_us = end_us;
+    bool ok = space_get_int(window->sessions, session_key(window, by, end_us), &start_us, err);
+    struct scan scan = scan_start(window->records, by, session_key(window, by, start_us));
     struct str end = session_key(window, by, end_us);
-    bool ok = true;
-    struct scan scan = scan_start(window->records, by, STR(""));
     while (ok && scan_next(&scan, err) && str_compare(scan.key, end) < 0)
         ok = space_delete(window->records, scan.key, err);
     return scan_end(&scan) && ok;
