@@ -120,7 +120,12 @@ def test_spellings_of_a_time(project):
         ("v = '2026-03-01'", "2026/3/1", ["1.3.2026", "03-01-26"], "strptime"),
         ("v in ('2026-03-01', '2026-03-02')", "2026/3/1", ["01/03/2026"], "strptime"),
         ("v between '2026-01-01' and '2027-01-01'", "2026/3/1", ["01/03/2026"], "strptime"),
-        ("10 < v", "11", ["$5", "(5)", "5-", "1,5", "5 %", "\u22125"], "not a number"),
+        (
+            "10 < v",
+            "11",
+            ["$5", "(5)", "5-", "1,5", "5 kg", "\u22125", "#DIV/0!", "NaN"],
+            "not a number",
+        ),
     ],
 )
 def test_a_comparison_does_not_pass_over_a_spelling_in_silence(project, test, good, bad, reason):

@@ -56,12 +56,23 @@ static bool starts_as_date(struct str text) {
            scan_digits(&scan, 2, 4, &number);
 }
 
-/* Digits with the marks of an amount, as in $5, (5), 5% and 1,234. Digits alone are a code. */
+/* What a spreadsheet or a program leaves where it could not compute a number. */
+static bool is_failed_number(struct str text) {
+    static const char *const words[] = {"NaN",     "Infinity", "-Infinity", "#N/A",  "#DIV/0!",
+                                        "#VALUE!", "#REF!",    "#NUM!",     "#NAME?"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (str_is(text, words[i])) return true;
+    return false;
+}
+
+/* Digits with the marks of an amount, as in $5, (5), 5%, 1,234 and 5 kg. Other digits are a code.
+ */
 static bool looks_like_amount(struct str text) {
     bool marked = false;
     for (const char *at = text.data, *end = at + text.size; at < end;) {
         uint32_t character = unicode_next(&at, end);
         if (character - '0' < 10) continue;
+        if (character == ' ' && at - text.data > 1 && scan_is_digit(at[-2])) end = at;
         if (!wcschr(L" \u00a0\u202f,.'()+-\u2212%$€£¥", (wchar_t)character)) return false;
         marked = true;
     }
@@ -74,7 +85,9 @@ static const char *misread_as(struct value text, struct value other, bool orderi
     if (text.type != VALUE_TEXT) return NULL;
     if (other.type == VALUE_TIME)
         return (ordering ? has_digit : starts_as_date)(value_str(text)) ? A_TIME : NULL;
-    return ordering && is_number(other) && looks_like_amount(value_str(text)) ? "a number" : NULL;
+    if (!ordering || !is_number(other)) return NULL;
+    return looks_like_amount(value_str(text)) || is_failed_number(value_str(text)) ? "a number"
+                                                                                   : NULL;
 }
 
 /* *order is LESS, EQUAL, GREATER or UNKNOWN_ORDER. `ordering` says that more than equality counts.
