@@ -1,5 +1,6 @@
 /* graph.c: a plan's edges and order. */
 #include "engine/graph.h"
+#include "base/map.h"
 #include "base/text.h"
 
 struct plan_stage *graph_find(const struct plan *plan, struct str id) {
@@ -9,13 +10,18 @@ struct plan_stage *graph_find(const struct plan *plan, struct str id) {
 }
 
 static void name_stages(struct plan *plan) {
+    struct map numbers = {0}; /* The last that each kind was given. */
     for (size_t i = 0; i < plan->stage_count; i++) {
         const char *kind = plan->stages[i].type->name, *id = kind;
         if (plan->stages[i].id) continue;
-        for (unsigned number = 2; graph_find(plan, str_of(id)); number++)
-            id = arena_printf(&plan->arena, "%s%u", kind, number);
+        struct map_entry *last = map_entry(&numbers, str_of(kind));
+        uintptr_t number = MAX((uintptr_t)last->value, 1);
+        while (graph_find(plan, str_of(id)))
+            id = arena_printf(&plan->arena, "%s%zu", kind, (size_t)++number);
+        last->value = (void *)number;
         plan->stages[i].id = id;
     }
+    map_release(&numbers);
 }
 
 static const struct doc *from_item(const struct plan_stage *stage, size_t index) {
