@@ -1,7 +1,7 @@
 /* aggregate.c: tallies, which check operands and drive their accumulators a column at a time. */
-#include "base/json.h"
 #include "base/number.h"
 #include "expr/aggregate_internal.h"
+#include "expr/node.h"
 #include "format/scanners.h"
 #include "record/time_run.h"
 
@@ -9,14 +9,13 @@ static const struct accumulator_type *const types[] = {
     [ACCUMULATE_COUNT] = &count_type,       [ACCUMULATE_SUM] = &sum_type,
     [ACCUMULATE_MOMENTS] = &moments_type,   [ACCUMULATE_EXTREME] = &extreme_type,
     [ACCUMULATE_PICK] = &pick_type,         [ACCUMULATE_QUANTILE] = &quantile_type,
-    [ACCUMULATE_ESTIMATE] = &estimate_type, [ACCUMULATE_BUCKETS] = &buckets_type,
+    [ACCUMULATE_ESTIMATE] = &estimate_type, [ACCUMULATE_DISTINCT] = &distinct_type,
     [ACCUMULATE_TOTAL] = &total_type,
 };
 
 static bool accumulators_equal(const struct accumulator *a, const struct accumulator *b) {
     return a->kind == b->kind && a->argument == b->argument && a->by == b->by &&
-           a->filter == b->filter && a->greatest == b->greatest &&
-           a->keeps_nulls == b->keeps_nulls && a->spread == b->spread && a->inner == b->inner;
+           a->filter == b->filter && a->greatest == b->greatest && a->keeps_nulls == b->keeps_nulls;
 }
 
 size_t tally_add(struct tally *tally, struct arena *arena, struct accumulator accumulator) {
@@ -24,8 +23,7 @@ size_t tally_add(struct tally *tally, struct arena *arena, struct accumulator ac
         if (accumulators_equal(&tally->items[i], &accumulator)) return i;
     accumulator.offset = tally->state_size;
     tally->state_size += types[accumulator.kind]->size;
-    tally->ordered |=
-        accumulator.kind == ACCUMULATE_PICK || (accumulator.inner && accumulator.inner->ordered);
+    tally->ordered |= accumulator.kind == ACCUMULATE_PICK;
     ARENA_PUSH(arena, tally->items, tally->count, accumulator);
     return tally->count - 1;
 }
@@ -105,23 +103,6 @@ static void add_view(struct operand *operand, enum operand_view view, uint32_t c
     if (view == VIEW_COMPARABLES && !operand->comparables) add_comparables(operand, count, scratch);
 }
 
-static bool is_list_of_numbers(struct value list, struct arena *scratch) {
-    if (list.type != VALUE_LIST) return false;
-    struct value number;
-    for (struct json_walk walk = json_walk(value_str(list)); json_next(&walk);)
-        if (!value_to_number(value_from_json(scratch, walk.item), &number)) return false;
-    return true;
-}
-
-static const char *wrong_type(const char *label, const char *wanted, struct value value,
-                              struct arena *scratch) {
-    struct str text = value_to_text(scratch, value);
-    if (text.size > 60)
-        for (text.size = 60; text.size && (text.data[text.size] & 0xC0) == 0x80;) text.size--;
-    return arena_printf(scratch, "%s must be %s, but is %s: %.*s", label, wanted,
-                        value_type_name(value), STR_ARG(text));
-}
-
 static bool check_numbers(const struct accumulator *accumulator, const struct operand *operands,
                           const char *label, uint32_t count, const char **reasons,
                           struct arena *scratch) {
@@ -132,8 +113,9 @@ static bool check_numbers(const struct accumulator *accumulator, const struct op
         if (is_number_or_null(numbers[row]) || reasons[row]) continue;
         if (accumulator->filter >= 0 && !operand_is_true(&operands[accumulator->filter], row))
             continue;
-        if (accumulator->spread && is_list_of_numbers(numbers[row], scratch)) continue;
-        reasons[row] = wrong_type(label, "a number", numbers[row], scratch);
+        reasons[row] =
+            arena_printf(scratch, "%s must be a number, but is %s: %s", label,
+                         value_type_name(numbers[row]), describe_value(scratch, numbers[row]));
         found = true;
     }
     return found;
@@ -154,8 +136,6 @@ bool tally_prepare(const struct tally *tally, struct operand *operands, const ch
         if (item->argument >= 0)
             add_view(&operands[item->argument], types[item->kind]->view, count, scratch);
         if (item->by >= 0) add_view(&operands[item->by], VIEW_COMPARABLES, count, scratch);
-        if (item->inner)
-            found |= tally_prepare(item->inner, operands, labels, count, reasons, scratch);
     }
     return found;
 }
@@ -175,38 +155,6 @@ static struct folding filtered(const struct folding *all, const struct operand *
     return some;
 }
 
-static bool has_list(const struct folding *folding, const struct operand *argument) {
-    for (uint32_t i = 0; i < folding->count; i++)
-        if (argument->values[folding->rows[i]].type == VALUE_LIST) return true;
-    return false;
-}
-
-static void fold_spread(const struct accumulator *accumulator, const struct folding *folding,
-                        const struct operand *argument) {
-    LIST(struct value) values = {0};
-    LIST(char *) states = {0};
-    for (uint32_t i = 0; i < folding->count; i++) {
-        struct value value = argument->values[folding->rows[i]];
-        if (value.type != VALUE_LIST)
-            LIST_PUSH(values, value);
-        else
-            for (struct json_walk walk = json_walk(value_str(value)); json_next(&walk);)
-                LIST_PUSH(values, value_from_json(folding->scratch, walk.item));
-        while (states.count < values.count) LIST_PUSH(states, folding->states[i]);
-    }
-    struct folding items = *folding;
-    uint32_t *rows = ARENA_ARRAY(folding->scratch, uint32_t, values.count);
-    for (uint32_t i = 0; i < values.count; i++) rows[i] = i;
-    items.states = states.items;
-    items.rows = rows;
-    items.count = (uint32_t)values.count;
-    struct operand spread = {.values = values.items};
-    add_view(&spread, types[accumulator->kind]->view, items.count, folding->scratch);
-    types[accumulator->kind]->fold(accumulator, &items, &spread);
-    free(values.items);
-    free(states.items);
-}
-
 void tally_fold(const struct tally *tally, const struct folding *folding) {
     for (size_t i = 0; i < tally->count; i++) {
         const struct accumulator *item = &tally->items[i];
@@ -215,11 +163,7 @@ void tally_fold(const struct tally *tally, const struct folding *folding) {
             item->filter >= 0 ? filtered(folding, &folding->operands[item->filter]) : *folding;
         const struct operand *argument =
             item->argument >= 0 ? &folding->operands[item->argument] : NULL;
-        /* Buckets spread lists themselves, since their inner tally reads the whole record. */
-        if (item->spread && item->kind != ACCUMULATE_BUCKETS && has_list(&chosen, argument))
-            fold_spread(item, &chosen, argument);
-        else
-            types[item->kind]->fold(item, &chosen, argument);
+        types[item->kind]->fold(item, &chosen, argument);
     }
 }
 

@@ -16,7 +16,7 @@ enum accumulator_kind {
     ACCUMULATE_PICK,     /* The value of the record with the least or greatest `by`, or place. */
     ACCUMULATE_QUANTILE, /* A percentile sketch. */
     ACCUMULATE_ESTIMATE, /* HyperLogLog. */
-    ACCUMULATE_BUCKETS,  /* A state of `inner` for each distinct value. */
+    ACCUMULATE_DISTINCT, /* Each distinct value, to count them. */
     ACCUMULATE_TOTAL,    /* A count that its owner adds to; it reads no records. */
 };
 
@@ -27,8 +27,6 @@ struct accumulator {
     int argument, by, filter; /* Indices of operands, or NO_OPERAND. */
     bool greatest;            /* A tie then goes to the later record, and else to the earlier. */
     bool keeps_nulls;         /* For a pick: a null value or `by` still takes part. */
-    bool spread;              /* A list stands for each of its items. */
-    struct tally *inner;      /* Its operands are the outer tally's. */
     size_t offset;            /* In the state; set by tally_add. */
 };
 #define ACCUMULATOR(kind_, operand)                                                                \
@@ -89,20 +87,8 @@ struct distribution {
     uint64_t weight;
 };
 struct distribution accumulated_distribution(const char *part, struct arena *arena);
-void distribution_sort(struct distribution *distribution);
 /* Interpolates between neighbours. The distribution is not empty. */
 double distribution_quantile(const struct distribution *distribution, double fraction);
-
-struct bucket {
-    struct str key; /* From value_add_key. */
-    struct value value;
-    uint64_t hash;
-    int64_t count; /* Of records. */
-    char *state;
-    bool entered; /* Only while it is folded. */
-};
-/* As many as accumulated_count says, in order of their keys. */
-struct bucket **accumulated_buckets(const char *part, struct arena *arena);
 
 /* The value as value_compare sees it: text becomes the number or time that it spells. A null word
  * becomes null. */

@@ -22,7 +22,7 @@ struct accumulator_type {
 };
 
 extern const struct accumulator_type count_type, total_type, sum_type, moments_type, extreme_type,
-    pick_type, quantile_type, estimate_type, buckets_type;
+    pick_type, quantile_type, estimate_type, distinct_type;
 
 static inline void *folding_part(const struct folding *folding,
                                  const struct accumulator *accumulator, uint32_t index) {

@@ -82,19 +82,23 @@ static void hold(struct held *held, struct value value, struct value comparable,
     }
 }
 
-static void held_pack(const struct held *held, struct buffer *out) {
+#define RANK_LEFT_OUT 0x7f
+
+/* Text is followed by its comparable. In the store, working that out again costs less than keeping
+ * it. */
+static void held_pack(const struct held *held, bool with_rank, struct buffer *out) {
     struct value value = held_value(held);
     value_pack(out, value);
     if (!value_has_text(value)) return;
-    buffer_add_char(out, (char)held->rank_type);
-    if (held->rank_type) buffer_add(out, &held->rank, sizeof held->rank);
+    buffer_add_char(out, (char)(held->rank_type && !with_rank ? RANK_LEFT_OUT : held->rank_type));
+    if (held->rank_type && with_rank) buffer_add(out, &held->rank, sizeof held->rank);
 }
 
 static struct value held_unpack(const struct merging *merging, struct value *comparable) {
     struct value value = value_unpack(merging->packed, merging->arena);
-    *comparable = value;
     uint64_t rank_type = value_has_text(value) ? cursor_uint(merging->packed) : 0;
-    if (!rank_type) return value;
+    *comparable = rank_type == RANK_LEFT_OUT ? value_comparable(value) : value;
+    if (!rank_type || rank_type == RANK_LEFT_OUT) return value;
     struct str bits = cursor_take(merging->packed, sizeof comparable->integer);
     if (rank_type >= VALUE_NUMBER) merging->packed->failed = true;
     *comparable = (struct value){.type = (uint8_t)rank_type};
@@ -169,8 +173,8 @@ static void extreme_fold(const struct accumulator *accumulator, const struct fol
 }
 
 static void extreme_pack(UNUSED const struct accumulator *accumulator, const void *part,
-                         UNUSED bool with_order, struct buffer *out) {
-    held_pack(part, out);
+                         bool with_order, struct buffer *out) {
+    held_pack(part, with_order, out);
 }
 
 static void extreme_merge(const struct accumulator *accumulator, void *part,
@@ -216,9 +220,9 @@ static void pick_fold(const struct accumulator *accumulator, const struct foldin
 static void pick_pack(UNUSED const struct accumulator *accumulator, const void *part,
                       bool with_order, struct buffer *out) {
     const struct pick *pick = part;
-    held_pack(&pick->value, out);
+    held_pack(&pick->value, with_order, out);
     if (!pick->value.type) return;
-    held_pack(&pick->by, out);
+    held_pack(&pick->by, with_order, out);
     buffer_put_uint(out, with_order ? pick->order : 0);
 }
 

@@ -127,7 +127,7 @@ static int compare_weighted(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-void distribution_sort(struct distribution *distribution) {
+static void distribution_sort(struct distribution *distribution) {
     qsort(distribution->items, distribution->count, sizeof(struct weighted), compare_weighted);
 }
 

@@ -197,7 +197,7 @@ static void protect_cell(struct buffer *out, size_t start, bool guard, bool quot
     if (quote) *--to = '"';
 }
 
-void encode_csv_cell(struct buffer *out, struct csv_style style, struct value value) {
+static void encode_csv_cell(struct buffer *out, struct csv_style style, struct value value) {
     if (value_is_null(value)) return;
     size_t start = out->size;
     buffer_reserve(out, 1);

@@ -20,7 +20,6 @@ void encode_csv_header(struct buffer *out, struct csv_style style, const struct 
  */
 void encode_csv(struct buffer *out, struct csv_style style, struct chunk *chunk,
                 const struct str *names, size_t count);
-void encode_csv_cell(struct buffer *out, struct csv_style style, struct value value);
 /* One character, or `tab`. Sets a definition error otherwise. */
 struct error;
 MUST_USE bool parse_delimiter(const char *text, char *delimiter, struct error *err);

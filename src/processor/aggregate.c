@@ -86,7 +86,8 @@ static bool add_call(void *self, const struct aggregate_call *call, struct str *
     accumulator.greatest = function->greatest;
     accumulator.keeps_nulls = function->keeps_nulls;
     if (call->distinct) /* A keyed stream must be able to take a value back. */
-        accumulator.kind = config->plan.mode == GROUP_KEYED ? ACCUMULATE_BUCKETS : ACCUMULATE_TOTAL;
+        accumulator.kind =
+            config->plan.mode == GROUP_KEYED ? ACCUMULATE_DISTINCT : ACCUMULATE_TOTAL;
     if (call->filter)
         accumulator.filter = add_operand(config, (struct source_operand){call->filter, -1, true});
     int *slots[] = {&accumulator.argument, &accumulator.by};

@@ -1,4 +1,4 @@
-/* grouping.h: the core of `aggregate`, `latest` and `pivot`.
+/* grouping.h: the core of `aggregate` and `latest`.
  *
  * Workers fold records into tables, which drain into one sorter, when they are full or
  * at the end. The merge then meets each group once, in key order: it adds the stored state, renders
@@ -47,7 +47,7 @@ size_t grouping_add_window(const struct grouping_plan *plan, struct keys *keys,
 struct grouping_input {
     unsigned input;
     const struct value **keys;
-    const uint32_t *rows; /* Never falling. NULL for one entry a record. */
+    const uint32_t *rows; /* Rising. grouping_add sets these two. */
     uint32_t count;
     size_t window_keys;       /* From grouping_add_window. */
     struct operand *operands; /* By record. */

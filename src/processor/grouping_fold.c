@@ -155,12 +155,10 @@ static void drop_failures(const struct grouping_plan *plan, struct piece *piece,
 
 static void complete_input(const struct grouping *grouping, const struct chunk *chunk,
                            struct grouping_input *input) {
-    if (!input->rows) {
-        uint32_t *rows = ARENA_ARRAY(chunk->arena, uint32_t, chunk->count);
-        for (uint32_t row = 0; row < chunk->count; row++) rows[row] = row;
-        input->rows = rows;
-        input->count = chunk->count;
-    }
+    uint32_t count = input->count = chunk->count,
+             *rows = ARENA_ARRAY(chunk->arena, uint32_t, count);
+    for (uint32_t row = 0; row < count; row++) rows[row] = row;
+    input->rows = rows;
     int64_t end_us = grouping->context->batch->window_us;
     if (!input->window_keys || end_us == NEVER) return;
     /* The end is known even where a stage in between has dropped the field. */

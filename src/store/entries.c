@@ -83,8 +83,10 @@ void entries_put(struct entries *entries, size_t index, bool replace, struct str
     put_text(put_text(bytes->data + entries->starts.items[index], key), value);
 }
 
-void entries_remove(struct entries *entries, size_t first, size_t end) {
-    if (end > first) resize(entries, first, end, 0);
+size_t entries_remove(struct entries *entries, size_t first, size_t end) {
+    size_t size = entries_between(entries, first, end).size;
+    if (size) resize(entries, first, end, 0);
+    return size;
 }
 
 static bool expand(struct buffer *out, struct cursor *block) {
@@ -112,9 +114,7 @@ bool entries_read(struct entries *entries, struct str block) {
     return !cursor.failed;
 }
 
-/* Each byte of state is written twice and synced twice, which takes longer than compressing it. */
-struct str entries_block(const struct entries *entries, size_t end, struct buffer *scratch) {
-    struct str plain = entries_between(entries, 0, end);
+struct str entries_compress(struct str plain, struct buffer *scratch) {
     if (plain.size < COMPRESSED_MIN || plain.size > LZ4_MAX_INPUT_SIZE) return plain;
     scratch->size = 0;
     buffer_put_str(scratch, (struct str){0});

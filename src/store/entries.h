@@ -32,10 +32,10 @@ size_t entries_seek(const struct entries *entries, struct str key, bool *found);
 /* At the index that entries_seek gave. */
 void entries_put(struct entries *entries, size_t index, bool replace, struct str key,
                  struct str value);
-void entries_remove(struct entries *entries, size_t first, size_t end);
+size_t entries_remove(struct entries *entries, size_t first, size_t end); /* Gives their bytes. */
 
 /* False if the block is damaged. */
 MUST_USE bool entries_read(struct entries *entries, struct str block);
-/* The block of the entries before `end`. It lies in `entries` or in `scratch`. */
-struct str entries_block(const struct entries *entries, size_t end, struct buffer *scratch);
+/* Takes what entries_between gave. The block lies there, or in `scratch`. */
+struct str entries_compress(struct str plain, struct buffer *scratch);
 void entries_release(struct entries *entries);

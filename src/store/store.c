@@ -12,7 +12,8 @@ struct space {
     struct store *store;
     struct str prefix;    /* Of its blocks' names: its own, and a zero. */
     pthread_mutex_t lock; /* Guards the rest. Taken before the store's. */
-    bool open, dirty, bounded;
+    bool open, bounded;
+    size_t changes;          /* Bytes of entries, since the open block was last written. */
     struct buffer low, high; /* The open block has keys from `low`, and below `high` if bounded. */
     struct entries entries;
     struct buffer name, block; /* Scratch. */
@@ -91,13 +92,15 @@ static struct str block_name(struct space *space, struct str key) {
 /* The entries before `end`, under the open block's name. */
 static bool write_block(struct space *space, size_t end, struct error *err) {
     struct str name = block_name(space, buffer_str(&space->low));
-    struct str block = entries_block(&space->entries, end, &space->block);
+    struct str block = entries_between(&space->entries, 0, end);
+    /* State is written and synced twice, so compressing pays, but not for each stray change. */
+    if (space->changes >= block.size / 4) block = entries_compress(block, &space->block);
     return unlock(&space->store->lock, blocks_write(lock_blocks(space->store), name, block, err));
 }
 
 static bool write_back(struct space *space, struct error *err) {
-    if (space->dirty && !write_block(space, entries_count(&space->entries), err)) return false;
-    space->dirty = false;
+    if (space->changes && !write_block(space, entries_count(&space->entries), err)) return false;
+    space->changes = 0;
     return true;
 }
 
@@ -131,6 +134,7 @@ static bool split(struct space *space, size_t newest, struct error *err) {
     if (!write_block(space, cut, err)) return false;
     buffer_set(&space->low, entries_key(&space->entries, cut));
     entries_remove(&space->entries, 0, cut);
+    space->changes = MIN(space->changes, space->entries.bytes.size);
     return true;
 }
 
@@ -153,7 +157,7 @@ bool space_put(struct space *space, struct str key, struct str value, struct err
     if (!appends && !open_block(space, key, err)) return unlock(&space->lock, false);
     size_t index = appends ? entries_count(entries) : entries_seek(entries, key, &found);
     entries_put(entries, index, found, key, value);
-    space->dirty = true;
+    space->changes += key.size + value.size + 2;
     bool fits = entries->bytes.size <= BLOCK_BYTES || entries_count(entries) == 1;
     return unlock(&space->lock, fits || split(space, index, err));
 }
@@ -163,8 +167,7 @@ bool space_delete(struct space *space, struct str key, struct error *err) {
     if (!open_block(space, key, err)) return unlock(&space->lock, false);
     bool found;
     size_t index = entries_seek(&space->entries, key, &found);
-    entries_remove(&space->entries, index, index + found);
-    space->dirty |= found;
+    space->changes += entries_remove(&space->entries, index, index + found);
     return unlock(&space->lock, true);
 }
 
@@ -188,8 +191,7 @@ bool space_delete_prefix(struct space *space, struct str prefix, struct error *e
     for (bool more = true; more && (ok = open_block(space, buffer_str(&from), err));) {
         size_t first, end;
         more = find_run(space, prefix, &from, &first, &end);
-        entries_remove(&space->entries, first, end);
-        space->dirty |= end > first;
+        space->changes += entries_remove(&space->entries, first, end);
     }
     buffer_release(&from);
     return unlock(&space->lock, ok);
@@ -215,7 +217,10 @@ static bool write_all_back(struct store *store, struct error *err) {
 static void forget_open_blocks(struct store *store, struct str start) {
     struct space *space;
     for (size_t i = 0; (space = lock_space_at(store, i)); i++) {
-        if (str_starts(space->prefix, start)) space->open = space->dirty = false;
+        if (str_starts(space->prefix, start)) {
+            space->open = false;
+            space->changes = 0;
+        }
         pthread_mutex_unlock(&space->lock);
     }
 }

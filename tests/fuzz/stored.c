@@ -92,7 +92,7 @@ static void read_aggregate(struct trial *trial) {
     struct tally tally = {0};
     struct accumulator accumulator = ACCUMULATOR(function->kind, 0);
     accumulator.greatest = function->greatest;
-    if (function->kind == ACCUMULATE_COUNT) accumulator.kind = ACCUMULATE_BUCKETS;
+    if (function->kind == ACCUMULATE_COUNT) accumulator.kind = ACCUMULATE_DISTINCT;
     tally_add(&tally, &trial->arena, accumulator);
     char *state = arena_zero(&trial->arena, tally.state_size);
     for (uint64_t order = 0; order < 2; order++) {
