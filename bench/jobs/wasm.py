@@ -59,6 +59,8 @@ class Kafka:
         name = f"bench-{uuid.uuid4().hex}"
         self.admin.create_topics([NewTopic(name, PARTITIONS, 1)])[name].result()
         self.topics.append(name)
+        while name not in self.admin.list_topics().topics:  # The broker hears of it a moment later.
+            time.sleep(0.01)
         return name
 
     def read(self, topic: str, count: int) -> Iterator[bytes]:

@@ -121,9 +121,11 @@ struct kafka_client *kafka_open(rd_kafka_type_t type, struct kafka_address addre
 
 struct kafka_client *kafka_open_reader(struct kafka_address address, const char *group,
                                        struct error *err) {
-    const char *defaults[16] = {"fetch.wait.max.ms",          "100", "fetch.error.backoff.ms", "50",
-                                "queued.max.messages.kbytes", "2048"};
-    const char **more = defaults + 6;
+    /* A record in the queue takes some 350 bytes beyond its own, so their count is bounded too. */
+    const char *defaults[13] = {
+        "fetch.wait.max.ms",          "100",  "fetch.error.backoff.ms", "50",
+        "queued.max.messages.kbytes", "2048", "queued.min.messages",    "4096"};
+    const char **more = defaults + 8;
     if (group) *more++ = "group.id", *more++ = group;
     if (kafka_has_queue_backoff()) *more++ = "fetch.queue.backoff.ms", *more++ = "2";
     return kafka_open(RD_KAFKA_CONSUMER, address,

@@ -50,7 +50,7 @@ static struct kafka_client *open_producer(const struct kafka_handle *handle,
                                           size_t limit, struct error *err) {
     size_t queue = MIN(MAX(partitions * QUEUE_BYTES_EACH, QUEUE_BYTES_MIN), QUEUE_BYTES_MAX);
     /* A batch leaves room for what a codec adds to bytes that it cannot shrink. */
-    size_t batch = MIN(queue / 2 / partitions, limit * 3 / 4);
+    size_t batch = MIN(queue / partitions * 7 / 8, limit * 3 / 4);
     struct arena arena = {0};
     const char *const defaults[] = {"message.max.bytes",
                                     arena_printf(&arena, "%zu", limit),
