@@ -282,6 +282,13 @@ def test_a_total_row_is_never_added_in_unasked(project, options):
     assert len(read(project, files, flags=["--drain"], totals="keep", **options)) == 8
 
 
+def test_a_total_row_may_hold_shares_money_and_dashes(project):
+    totals = ["Total,3,100%", 'Total,3,"$1,200.50"', "Total,3,12.5 €", "Total,-,3"]
+    rows = ["North,3,100%", "Total,3,%", "Total,3,$x", "Total,-,-"]
+    assert len(read(project, {"a.csv": "\n".join(["name,n,other", *rows, *totals, ""])})) == 4
+    assert [reject["raw"] for reject in project.rejects()] == totals
+
+
 def test_no_record_is_taken_for_a_row_of_units(project):
     files = {"a.csv": "k,n\nann,kg\nbob,5\n", "b.csv": "k,n\n,NA\nbob,5\n"}
     files |= {"c.csv": "k,n\n,(5)\nbob,5\n", "d.csv": "k,size\n,m\nbob,l\n"}

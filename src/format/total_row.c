@@ -15,6 +15,18 @@ static bool is_label(struct str cell) {
     return false;
 }
 
+/* A report adds up shares and money too. */
+static bool is_figure(struct str cell) {
+    static const char *const signs[] = {"%", "$", "€", "£", "¥"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        struct str sign = str_of(signs[i]);
+        if (str_starts(cell, sign)) return is_local_number(str_from(cell, sign.size));
+        if (str_ends(cell, sign))
+            return is_local_number((struct str){cell.data, cell.size - sign.size});
+    }
+    return is_local_number(cell);
+}
+
 /* Rows that start with an empty cell are common, and this spares nearly all of them a split. */
 static bool may_have_label(const struct dialect *dialect, struct str row) {
     for (size_t at = 0; at < row.size; at++) {
@@ -36,7 +48,8 @@ bool row_has_total_cells(const struct dialect *dialect, struct str row) {
         if (cell.size >= 2 && cell.data[0] == '"')
             cell = (struct str){cell.data + 1, cell.size - 2};
         cell = str_trim(cell);
-        if (cell.size) fits = filled++ ? is_local_number(cell) : is_label(cell);
+        if (!cell.size || (filled && str_is(cell, "-"))) continue;
+        fits = filled++ ? is_figure(cell) : is_label(cell);
     }
     free(cells.items);
     return fits && filled > 1;
