@@ -41,6 +41,15 @@ def test_files_with_one_modification_time_and_a_batch_that_ends_between_them(pro
     assert project.status()["lag"] == 0
 
 
+def test_a_batch_run_says_when_it_leaves_input_unread(project):
+    project.write("in/a.ndjson", rows(0, 7))
+    copy(project, max_batch_size=2)
+    assert "stopped at `max_batch_size`" in project.run().stderr
+    assert "max_batch_size" not in project.run("--drain").stderr
+    project.append("in/a.ndjson", rows(7, 8))
+    assert "max_batch_size" not in project.run().stderr
+
+
 def test_a_file_with_an_old_date_is_read(project):
     project.write("in/b.ndjson", rows(0, 1))
     copy(project)

@@ -114,6 +114,9 @@ static bool run_batches(struct job *job, struct error *err) {
         /* Input that cannot resume is read to its end, in either mode. */
         bool hurries = job->options.drain || (job->plan->ephemeral && !job->plan->streaming);
         if (hurries && more) continue;
+        if (more && !job->plan->streaming)
+            log_info(job->plan->name, "stopped at `max_batch_size`; the next run goes on from "
+                                      "there, and `weir run --drain` reads to the end");
         if (!job->plan->ephemeral && (job->options.drain || !job->plan->streaming)) return true;
         wait_for_next_batch(job, started_ms, worked);
         if (job->stop) return true;
