@@ -1,5 +1,15 @@
-/* time.c: the quick and the general time reader agree, and what is read can be written back. */
-#include "record/calendar.h"
+/* time.c: the quick and the general time readers agree, and what is read can be written back. */
+#include "base/text.h"
+#include "record/time_run.h"
+
+static void check_run_of_lines(struct str text) {
+    struct time_run run = {0};
+    for (struct str line; text.size && str_split(&text, '\n', &line);) {
+        int64_t alone = 0, in_run = 0;
+        if (time_parse(line, &alone) != time_run_parse(&run, line, &in_run) || alone != in_run)
+            abort();
+    }
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct str text = {(const char *)data, size};
@@ -9,6 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char spelt[TIME_TEXT_MAX];
     if (!time_parse((struct str){spelt, time_format(spelt, quick)}, &again) || again != quick)
         abort();
+    check_run_of_lines(text);
 
     const char *cut = size ? memchr(data, '\n', size) : NULL;
     if (!cut) return 0;
