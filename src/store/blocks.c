@@ -22,25 +22,55 @@ static const char *const sql[QUERY_COUNT] = {
 };
 
 struct blocks {
-    sqlite3 *db;
+    char *path;  /* Of a file that is written; else NULL. */
+    sqlite3 *db; /* NULL after a draft is given up, until the next query. */
     sqlite3_stmt *queries[QUERY_COUNT];
+    bool is_draft; /* Until the first commit, which is often the largest. */
     bool writing, relaxed, tracking;
-    size_t unflushed; /* Bytes written since the log was last sent towards the disk. */
+    size_t unflushed; /* Bytes written since the draft was last sent towards the disk. */
     struct map changed;
     struct buffer scratch;
 };
 
+/* The caller closes the connection. */
+static sqlite3 *let_go(struct blocks *blocks) {
+    for (int i = 0; i < QUERY_COUNT; i++) sqlite3_finalize(blocks->queries[i]);
+    memset(blocks->queries, 0, sizeof blocks->queries);
+    sqlite3 *db = blocks->db;
+    blocks->db = NULL;
+    blocks->is_draft = blocks->relaxed = false;
+    return db;
+}
+
+static void disconnect(struct blocks *blocks) {
+    if (blocks->is_draft)
+        database_discard(let_go(blocks), blocks->path);
+    else
+        sqlite3_close_v2(let_go(blocks));
+}
+
+static bool connect_to_write(struct blocks *blocks, struct error *err) {
+    if (blocks->db) return true;
+    blocks->is_draft = !io_exists(blocks->path);
+    blocks->db = blocks->is_draft ? database_draft(blocks->path, &kind, err)
+                                  : database_open(blocks->path, &kind, DATABASE_CREATE, err);
+    if (blocks->db && (blocks->is_draft || database_settle(blocks->db, err))) return true;
+    disconnect(blocks);
+    return false;
+}
+
 struct blocks *blocks_open(const char *path, enum store_mode mode, struct error *err) {
     struct blocks *blocks = NEW(struct blocks);
     bool ok;
-    if (mode == STORE_TEMPORARY || (mode == STORE_READ && !io_exists(path))) {
+    if (mode == STORE_WRITE) {
+        blocks->path = xstrdup(path);
+        ok = connect_to_write(blocks, err);
+    } else if (mode == STORE_READ && io_exists(path)) {
+        blocks->db = database_open(path, &kind, DATABASE_READ, err);
+        ok = blocks->db && database_run(blocks->db, "BEGIN", err);
+    } else {
         ok = sqlite3_open("", &blocks->db) == SQLITE_OK ? database_run(blocks->db, kind.schema, err)
                                                         : database_error(blocks->db, err);
-    } else {
-        blocks->db =
-            database_open(path, &kind, mode == STORE_READ ? DATABASE_READ : DATABASE_CREATE, err);
-        ok = blocks->db && (mode == STORE_READ ? database_run(blocks->db, "BEGIN", err)
-                                               : database_settle(blocks->db, err));
     }
     if (ok) return blocks;
     blocks_close(blocks);
@@ -48,15 +78,16 @@ struct blocks *blocks_open(const char *path, enum store_mode mode, struct error 
 }
 
 void blocks_close(struct blocks *blocks) {
-    for (int i = 0; i < QUERY_COUNT; i++) sqlite3_finalize(blocks->queries[i]);
-    sqlite3_close_v2(blocks->db);
+    disconnect(blocks);
     map_release(&blocks->changed);
     buffer_release(&blocks->scratch);
+    free(blocks->path);
     free(blocks);
 }
 
 static sqlite3_stmt *bound(struct blocks *blocks, enum query which, struct str first,
                            struct str second, struct error *err) {
+    if (!connect_to_write(blocks, err)) return NULL;
     if (!blocks->queries[which])
         blocks->queries[which] = database_prepare(blocks->db, sql[which], err);
     sqlite3_stmt *query = blocks->queries[which];
@@ -74,7 +105,7 @@ static bool end_query(sqlite3_stmt *query, int code, struct error *err) {
 }
 
 void blocks_expect(struct blocks *blocks, bool durable) {
-    if (blocks->writing || blocks->relaxed == !durable) return;
+    if (!blocks->db || blocks->is_draft || blocks->writing || blocks->relaxed == !durable) return;
     blocks->relaxed = !durable;
     sqlite3_exec(blocks->db, durable ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL",
                  NULL, NULL, NULL);
@@ -83,21 +114,26 @@ void blocks_expect(struct blocks *blocks, bool durable) {
 /* SQLite rolls back by itself after some failures. Writing on would store half a checkpoint. */
 static bool begin(struct blocks *blocks, struct error *err) {
     if (!blocks->writing)
-        return (blocks->writing = database_run(blocks->db, "BEGIN IMMEDIATE", err));
+        return (blocks->writing = connect_to_write(blocks, err) &&
+                                  database_run(blocks->db, "BEGIN IMMEDIATE", err));
     return !sqlite3_get_autocommit(blocks->db) ||
            error_set(err, ERROR_TEMPORARY, "a write to \"%s\" failed",
                      sqlite3_db_filename(blocks->db, "main"));
 }
 
 bool blocks_commit(struct blocks *blocks, struct error *err) {
-    if (blocks->writing && !database_run(blocks->db, "COMMIT", err)) return false;
+    if (!blocks->writing) return true;
+    if (!database_run(blocks->db, "COMMIT", err)) return false;
     blocks->writing = false;
-    blocks->unflushed = 0;
-    return true;
+    return !blocks->is_draft ||
+           (database_install(let_go(blocks), blocks->path, err) && connect_to_write(blocks, err));
 }
 
 void blocks_rollback(struct blocks *blocks) {
-    if (blocks->writing) sqlite3_exec(blocks->db, "ROLLBACK", NULL, NULL, NULL);
+    if (blocks->writing && blocks->is_draft)
+        disconnect(blocks);
+    else if (blocks->writing)
+        sqlite3_exec(blocks->db, "ROLLBACK", NULL, NULL, NULL);
     blocks->writing = false;
     map_release(&blocks->changed);
 }
@@ -148,7 +184,7 @@ bool blocks_write(struct blocks *blocks, struct str name, struct str entries, st
         buffer_put_be64(&blocks->scratch, checksum(entries, checksum(name, 0)));
         block = buffer_str(&blocks->scratch);
     }
-    if ((blocks->unflushed += block.size) > WRITE_OUT_BYTES) {
+    if (blocks->is_draft && (blocks->unflushed += block.size) > WRITE_OUT_BYTES) {
         database_start_sync(blocks->db);
         blocks->unflushed = 0;
     }

@@ -70,28 +70,55 @@ static bool remove_beside(const char *path, const char *suffix, struct error *er
     return ok;
 }
 
-/* Made aside with one sync, so that a file under the real name is always whole. The rename becomes
- * durable with the first commit, for which SQLite syncs the folder. */
-static bool create(const char *path, const struct database_kind *kind, struct error *err) {
+sqlite3 *database_draft(const char *path, const struct database_kind *kind, struct error *err) {
     char *aside = xprintf("%s-new", path);
-    char *sql = xprintf(
-        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA page_size = 8192; BEGIN; %s; "
-        "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT; PRAGMA journal_mode = WAL",
-        kind->schema, kind->application_id, kind->version);
+    char *sql = xprintf("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA page_size "
+                        "= 8192; BEGIN; %s; "
+                        "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+                        kind->schema, kind->application_id, kind->version);
     sqlite3 *db = io_remove(aside, err)
                       ? connect_to(aside, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, err)
                       : NULL;
     bool ok = db && database_run(db, sql, err);
-    sqlite3_close_v2(db);
+    free(sql);
+    free(aside);
+    if (ok) return db;
+    database_discard(db, path);
+    return NULL;
+}
+
+/* Closing this descriptor drops SQLite's locks on the draft, which nobody else opens. */
+void database_start_sync(sqlite3 *draft) {
+    struct error ignored;
+    int fd = io_open(sqlite3_db_filename(draft, "main"), O_RDONLY, &ignored);
+    if (fd >= 0) io_start_sync(fd, 0, 0);
+    io_close(fd);
+}
+
+bool database_install(sqlite3 *draft, const char *path, struct error *err) {
+    bool ok = database_run(draft, "PRAGMA journal_mode = WAL", err);
+    sqlite3_close_v2(draft);
+    char *aside = xprintf("%s-new", path);
     int fd = ok ? io_open(aside, O_RDWR, err) : -1;
     ok = fd >= 0 && io_sync(fd, aside, err);
     io_close(fd);
     /* A log left from a deleted file must not be replayed into this one. */
     ok = ok && remove_beside(path, "-wal", err) && remove_beside(path, "-shm", err) &&
          io_rename(aside, path, err);
-    free(sql);
     free(aside);
+    if (!ok) database_discard(NULL, path);
     return ok;
+}
+
+void database_discard(sqlite3 *draft, const char *path) {
+    struct error ignored; /* The next draft removes what is left. */
+    sqlite3_close_v2(draft);
+    (void)!remove_beside(path, "-new", &ignored);
+}
+
+static bool create(const char *path, const struct database_kind *kind, struct error *err) {
+    sqlite3 *draft = database_draft(path, kind, err);
+    return draft && database_install(draft, path, err);
 }
 
 static bool check_kind(sqlite3 *db, const char *path, const struct database_kind *kind,
@@ -150,13 +177,4 @@ bool database_settle(sqlite3 *db, struct error *err) {
     io_close(fd);
     sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
     return ok;
-}
-
-void database_start_sync(sqlite3 *db) {
-    const char *path = sqlite3_db_filename(db, "main");
-    struct error ignored;
-    /* SQLite holds no lock on its log, so closing this descriptor releases none. */
-    int fd = path && *path ? io_open(sqlite3_filename_wal(path), O_RDONLY, &ignored) : -1;
-    if (fd >= 0) io_start_sync(fd, 0, 0);
-    io_close(fd);
 }

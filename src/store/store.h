@@ -14,7 +14,7 @@ struct store;
 struct space;
 
 enum store_mode {
-    STORE_WRITE,     /* Creates the file. The caller keeps other writers away. */
+    STORE_WRITE,     /* The first commit creates the file. The caller keeps other writers away. */
     STORE_READ,      /* One snapshot, beside a writer. A missing file reads as empty. */
     STORE_TEMPORARY, /* No path; gone when closed. */
 };
