@@ -58,6 +58,12 @@ def test_init_quotes_awkward_names_and_keeps_an_existing_file(project):
     assert "absent.csv" in project.weir("init", "absent.csv", status=[1, 2]).stderr
 
 
+def test_init_does_not_add_up_epoch_times(project):
+    project.write("a.ndjson", [{"ts": 1767225600, "sent_at": 1767225601, "hits": 2}])
+    written = project.weir("init", "a.ndjson", "-o", "-").stdout
+    assert "sum(hits)" in written and "(ts)" not in written and "(sent_at)" not in written
+
+
 def test_preview_shows_each_stage_and_touches_nothing(project):
     project.pipeline(TESTED)
     project.write(

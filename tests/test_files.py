@@ -343,5 +343,6 @@ def test_a_file_saved_anew_with_an_edit_is_read_again_with_a_warning(project):
     project.write("in/a.csv", "n\n1\n2\n")
     project.run()
     os.rename(project.write("saved", "n\n1\n3\n"), project / "in/a.csv")
-    assert "rewritten" in project.run().stderr
+    warning = project.run().stderr
+    assert "rewritten" in warning and "counted again" in warning and "`weir reset`" in warning
     assert [row["n"] for row in project.records("out.ndjson")] == [1, 2, 1, 3]

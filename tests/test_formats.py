@@ -296,6 +296,79 @@ def test_no_record_is_taken_for_a_row_of_units(project):
     assert len(read(project.fresh(), {"a.csv": "k,n\n,kg\nbob,5\n"}, skip_lines=0)) == 2
 
 
+def test_a_lone_letter_above_a_number_is_a_record(project):
+    files = {"a.csv": "size,n\nm,\n38,1\n40,2\n", "b.csv": "size,n\nm,s\n42,3\n"}
+    log = read(project, files, out="out.csv").stderr
+    assert project.read("out.csv") == "size,n\nm,\n38,1\n40,2\n42,3\n"
+    assert re.findall(r"warning.*(\w)\.csv.*row of units", log) == ["b"]
+
+
+@pytest.mark.parametrize(
+    "text, option, first",
+    [
+        ("name\nSmith, John\nDoe, Jane\n", {"delimiter": ";"}, {"name": "Smith, John"}),
+        ("full name\nSmith, John\n", {"delimiter": ";"}, {"full name": "Smith, John"}),
+        ("Staff\nname,city\nann,Rome\n", {"skip_lines": 1}, {"name": "ann", "city": "Rome"}),
+        (
+            ",,c\nann,x,y\nbob,z,w\n",
+            {"skip_lines": 0},
+            {"column1": "ann", "column2": "x", "c": "y"},
+        ),
+    ],
+)
+def test_a_title_that_could_be_the_header_is_not_guessed(project, text, option, first):
+    message = read(project, {"a.csv": text}, run={"status": 1}).stderr
+    assert "a title or the header" in message and f"`{next(iter(option))}`" in message
+    assert read(project.fresh(), {"a.csv": text}, **option)[0] == first
+
+
+def test_a_plain_title_above_text_is_passed_over(project):
+    titles = ["Staff\n\n", "Our staff\n", "Staff,\n"]
+    files = {f"{i}.csv": title + "name,city\nann,Rome\n" for i, title in enumerate(titles)}
+    assert read(project, files) == [{"name": "ann", "city": "Rome"}] * 3
+
+
+def test_a_quoted_empty_cell_of_a_lone_column_is_a_record(project):
+    files = {"a.csv": 'k\n""\na\n\n""\r\nb\n'}
+    assert [record["k"] for record in read(project, files)] == [None, "a", None, "b"]
+
+
+@pytest.mark.parametrize("options", [{}, {"max_batch_size": 1}], ids=["whole", "one by one"])
+def test_short_forms_are_numbers_among_numbers(project, options):
+    text = "n,code,phone\n1,+1,5551234\n.5,+44,+4930123456\n+3,+49,5551235\n-.25,+1,5551236\n"
+    select = [{"select": ["n", "code", "phone"]}]
+    records = read(project, {"a.csv": text}, select, ["--drain"], **options)
+    assert [record["n"] for record in records] == [1, 0.5, 3, -0.25]
+    assert records[1] == {"n": 0.5, "code": "+44", "phone": "+4930123456"}
+
+
+@pytest.mark.parametrize(
+    "stage",
+    [
+        {"latest": {"by": ["k"], "sort": "t"}},
+        {"latest": {"by": ["k"], "sort": ["k", "t"]}},
+        {"aggregate": {"compute": {"least": "min(t)", "most": "max(t)"}}},
+        {"aggregate": {"compute": {"last": "max_by(k, t)"}}},
+        {"sort": "t"},
+    ],
+)
+def test_ordering_by_a_spelling_that_was_not_read_warns_once(project, stage):
+    for cells, advice in [
+        (["31/01/2026", "01/02/2026"], ["strptime"]),
+        (["20", "007"], ["cast"]),
+        (["2026-01-31", "01-Feb-2026", "NA"], []),
+        (["007", "010", "12 Main St"], []),
+    ]:
+        text = "k,t\n" + "".join(f"a,{cell}\n" for cell in cells)
+        log = read(project.fresh(), {"a.csv": text, "b.csv": text}, [stage], out="out.csv").stderr
+        assert re.findall(r"`t` holds .* ordered as text.* with (strptime|cast)", log) == advice
+
+
+def test_sort_takes_a_null_word_for_null(project):
+    records = read(project, {"a.csv": "t\n1\nNA\n2\n"}, [{"sort": "t desc"}])
+    assert [record["t"] for record in records] == [2, 1, "NA"]
+
+
 @pytest.mark.parametrize(
     "cell, decimal, value", [("1,234", ",", 1.234), ("1.234", ",", 1234), ("1,234", ".", 1234)]
 )

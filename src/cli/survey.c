@@ -65,9 +65,9 @@ enum kind field_kind(const struct field *field) {
 }
 
 bool field_is_label(const struct field *field) {
-    static const char *const endings[] = {"id",   "no",      "code", "status", "zip",
-                                          "port", "tz",      "year", "month",  "day",
-                                          "hour", "updated", "time"};
+    static const char *const endings[] = {"id",   "no",   "code",      "status", "zip",  "port",
+                                          "tz",   "year", "month",     "day",    "hour", "updated",
+                                          "time", "ts",   "timestamp", "epoch",  "date", "at"};
     struct str name = str_of(field->name);
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         size_t size = strlen(endings[i]);

@@ -93,6 +93,7 @@ static void add_comparables(struct operand *operand, uint32_t count, struct aren
                        !(value.flags & TEXT_NULL_WORD) &&
                        time_run_parse(&run, value_str(value), &time_us);
         comparables[i] = is_time ? value_time(time_us) : value_comparable(value);
+        if (!is_time && comparables[i].type == VALUE_TEXT) operand->has_text = true;
     }
     operand->comparables = comparables;
 }

@@ -44,6 +44,7 @@ size_t tally_add(struct tally *tally, struct arena *arena, struct accumulator ac
 struct operand {
     const struct value *values;
     const struct value *numbers, *comparables;
+    bool has_text; /* One of its comparables is text. */
 };
 /* Converts operands. For each record that has a value of the wrong type, sets reasons[row] if that
  * is NULL: such a record must not be folded. Returns whether there is one. */

@@ -1,9 +1,8 @@
 /* compare.c: comparisons, BETWEEN, IN and LIKE. */
 #include "base/text.h"
+#include "expr/misread.h"
 #include "expr/node.h"
-#include "record/text_scan.h"
 #include "record/unicode.h"
-#include <wchar.h>
 
 /* A comparison's variant is the set of orders for which it holds. */
 enum { UNKNOWN_ORDER = 0, LESS = 1, EQUAL = 2, GREATER = 4 };
@@ -39,46 +38,6 @@ bool compare_values(struct arena *arena, struct value a, struct value b, int *or
     return true;
 }
 
-static bool has_digit(struct str text) {
-    for (size_t i = 0; i < text.size; i++)
-        if (scan_is_digit(text.data[i])) return true;
-    return false;
-}
-
-/* As 01/03/2026 does, whichever of its first two numbers is the day. */
-static bool starts_as_date(struct str text) {
-    struct text_scan scan = {text.data, text.data + text.size};
-    int number;
-    if (!scan_digits(&scan, 1, 2, &number)) return false;
-    char mark = scan_peek(&scan);
-    return (mark == '/' || mark == '.' || mark == '-') && scan_char(&scan, mark) &&
-           scan_digits(&scan, 1, 2, &number) && scan_char(&scan, mark) &&
-           scan_digits(&scan, 2, 4, &number);
-}
-
-/* What a spreadsheet or a program leaves where it could not compute a number. */
-static bool is_failed_number(struct str text) {
-    static const char *const words[] = {"NaN",     "Infinity", "-Infinity", "#N/A",  "#DIV/0!",
-                                        "#VALUE!", "#REF!",    "#NUM!",     "#NAME?"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (str_is(text, words[i])) return true;
-    return false;
-}
-
-/* Digits with the marks of an amount, as in $5, (5), 5%, 1,234 and 5 kg. Other digits are a code.
- */
-static bool looks_like_amount(struct str text) {
-    bool marked = false;
-    for (const char *at = text.data, *end = at + text.size; at < end;) {
-        uint32_t character = unicode_next(&at, end);
-        if (character - '0' < 10) continue;
-        if (character == ' ' && at - text.data > 1 && scan_is_digit(at[-2])) end = at;
-        if (!wcschr(L" \u00a0\u202f,.'()+-\u2212%$€£¥", (wchar_t)character)) return false;
-        marked = true;
-    }
-    return marked && has_digit(text) && !time_parse(text, &(int64_t){0});
-}
-
 /* Text sorts after every number and time. So one of those in a spelling that was not read would
  * pass or fail any such test, whatever it says. Gives what the text should have been, or NULL. */
 static const char *misread_as(struct value text, struct value other, bool ordering) {
@@ -86,8 +45,7 @@ static const char *misread_as(struct value text, struct value other, bool orderi
     if (other.type == VALUE_TIME)
         return (ordering ? has_digit : starts_as_date)(value_str(text)) ? A_TIME : NULL;
     if (!ordering || !is_number(other)) return NULL;
-    return looks_like_amount(value_str(text)) || is_failed_number(value_str(text)) ? "a number"
-                                                                                   : NULL;
+    return looks_like_number(value_str(text)) ? "a number" : NULL;
 }
 
 /* *order is LESS, EQUAL, GREATER or UNKNOWN_ORDER. `ordering` says that more than equality counts.

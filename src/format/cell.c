@@ -3,7 +3,10 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "format/charset.h"
+#include "record/text_scan.h"
 #include "record/time.h"
+
+#define TELEPHONE_DIGITS 7 /* With so many after a plus sign, it is more likely one of those. */
 
 const char *const cell_type_names[] = {"auto",    "text", "integer", "number",
                                        "boolean", "time", NULL};
@@ -69,6 +72,20 @@ bool is_local_number(struct str text) {
     return read_local_number(text, '.', NULL).valid || read_local_number(text, ',', NULL).valid;
 }
 
+struct str respell_short_form(struct arena *arena, struct str text) {
+    struct str rest = str_trim(text);
+    bool plus = str_starts(rest, STR("+")), minus = str_starts(rest, STR("-"));
+    rest = str_from(rest, plus || minus);
+    if (rest.size > 1 && (rest.data[0] == '.' || rest.data[0] == ',') &&
+        scan_is_digit(rest.data[1]) && !memchr(rest.data, 0, rest.size))
+        return str_of(arena_printf(arena, "%s0%.*s", minus ? "-" : "", STR_ARG(rest)));
+    if (!plus || !rest.size || !scan_is_digit(rest.data[0])) return text;
+    size_t digits = 0;
+    for (size_t i = 0; i < rest.size && rest.data[i] != '.' && rest.data[i] != ','; i++)
+        digits += scan_is_digit(rest.data[i]);
+    return digits < TELEPHONE_DIGITS ? rest : text;
+}
+
 static const char *ambiguous(const struct cell_rule *rule, struct arena *arena, struct str text) {
     return arena_printf(arena,
                         "`%.*s` in column `%.*s` is a different number in different countries; set "
@@ -93,9 +110,10 @@ static const char *read_number(const struct cell_rule *rule, struct arena *arena
     *out = value_from_cell(text);
     if (out->type == VALUE_INT || !rule->local_forms) return NULL;
     if (out->type == VALUE_NUMBER && !rule->doubts_dots) return NULL;
-    struct local_number number = read_as(rule, text, decimal ? decimal : '.');
+    struct str full = reads_short_forms(rule) ? respell_short_form(arena, text) : text;
+    struct local_number number = read_as(rule, full, decimal ? decimal : '.');
     if (!decimal) {
-        struct local_number other = read_as(rule, text, ',');
+        struct local_number other = read_as(rule, full, ',');
         if (number.valid && other.valid && strcmp(number.json, other.json) != 0)
             return rule->named || rule->type != CELL_AUTO ? ambiguous(rule, arena, text) : NULL;
         if (other.valid) number = other;

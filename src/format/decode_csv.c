@@ -1,5 +1,6 @@
 /* decode_csv.c: CSV records. Regular ones are indexed a stretch at a time and read column by
  * column; the splitter takes any other, one by one. */
+#include "base/text.h"
 #include "format/charset.h"
 #include "format/decoder.h"
 #include "format/detect.h"
@@ -82,7 +83,9 @@ static size_t take_record(struct table *table, const struct block *block, size_t
     struct str rest = str_from(block->bytes, at);
     struct csv_record record = csv_split(rest, table->dialect, &rows->decoder->cells);
     struct str text = {rest.data, record.size};
-    bool empty = record.ending <= CSV_NO_LINE_END && !record.count;
+    /* Writers quote the empty cell of a lone column just to tell it from an empty line. */
+    bool empty = record.ending <= CSV_NO_LINE_END && !record.count &&
+                 !(table->dialect->column_count == 1 && str_is(text, "\"\""));
     int totals = rows->decoder->options->totals;
     bool total = !empty && totals != TOTALS_KEEP && is_total_row(table->dialect, text);
     if (!empty && !is_header(table->dialect, text) && !(total && totals == TOTALS_SKIP)) {
@@ -106,7 +109,8 @@ struct group {
 };
 
 static unsigned settled_types(const struct cell_rule *rule) {
-    unsigned settled = rule->type == CELL_AUTO || rule->type == CELL_TEXT ? 1U << VALUE_TEXT : 0;
+    bool text = rule->type == CELL_TEXT || (rule->type == CELL_AUTO && !reads_short_forms(rule));
+    unsigned settled = text ? 1U << VALUE_TEXT : 0;
     if (rule->type <= CELL_NUMBER) settled |= 1U << VALUE_INT;
     if (rule->type <= CELL_NUMBER && rule->type != CELL_INTEGER && !rule->doubts_dots)
         settled |= 1U << VALUE_NUMBER;

@@ -180,6 +180,24 @@ static size_t find_header(const struct cut *cut, const struct dialect *dialect) 
     return 0;
 }
 
+/* Where all is text, no row stands out as the header. A lone cell above it could as well be the
+ * header itself: of one column whose cells hold the delimiter, or of columns that lack names. */
+static bool is_title_in_doubt(const struct cut *cut, size_t row, const struct dialect *dialect) {
+    size_t with_figures = 0, below = cut->count - row - 1;
+    for (size_t i = row + 1; i < cut->count; i++)
+        with_figures += !is_all_words(look_at_row(cut, i, *dialect));
+    if (with_figures * 2 > below || (below && !is_all_words(look_at_row(cut, row + 1, *dialect))))
+        return false;
+    for (size_t i = 0; i < row; i++) {
+        bool gap = cut->texts[i + 1].data != cut->texts[i].data + cut->rows[i].next;
+        if (gap || look_at_row(cut, i, *dialect).filled > 1) return false;
+    }
+    if (cut->rows[0].width > 1) return cut->rows[0].count > 1;
+    bool like_prose = memmem(cut->texts[row].data, cut->rows[row].size, ", ", 2);
+    bool like_name = !memchr(cut->texts[0].data, ' ', cut->rows[0].size);
+    return (like_prose && cut->delimiter == ',') || (like_name && below);
+}
+
 static enum choice guess_header(const struct cut *cut, size_t row, const struct dialect *dialect) {
     struct look look = look_at_row(cut, row, *dialect);
     if (!look.numbers && !look.times) return CHOICE_YES;
@@ -228,6 +246,11 @@ static bool is_unit(struct str cell) {
     return is_bracketed(cell) && cell.size <= 16 && !isdigit((uint8_t)cell.data[1]);
 }
 
+/* On its own, `m` is as likely a size, and `in` a direction. */
+static bool is_also_a_value(struct str unit) {
+    return (unit.size == 1 && isalpha((uint8_t)unit.data[0])) || str_is(unit, "in");
+}
+
 /* It comes right after the header, with a known unit above a number, and no word above a word. */
 static bool is_row_of_units(const struct cut *cut, size_t row, const struct dialect *dialect) {
     if (row + 1 >= cut->count ||
@@ -236,17 +259,18 @@ static bool is_row_of_units(const struct cut *cut, size_t row, const struct dial
     struct arena arena = {0};
     struct cells cells = cells_of(&arena, cut->texts[row], dialect);
     struct cells below = cells_of(&arena, cut->texts[row + 1], dialect);
-    bool known = false, fits = is_all_words(look_at(cells));
+    size_t evidence = 0;
+    bool fits = is_all_words(look_at(cells));
     for (size_t i = 0; fits && i < cells.count; i++) {
         struct str cell = str_trim(cells.items[i]);
         struct str value = i < below.count ? str_trim(below.items[i]) : STR("");
         if (is_local_number(value))
-            known |= is_unit(cell);
+            evidence += !is_unit(cell) ? 0 : is_also_a_value(cell) ? 1 : 2;
         else if (!is_time(value))
             fits = !cell.size || str_is(cell, "-") || is_bracketed(cell);
     }
     arena_release(&arena);
-    return known && fits;
+    return evidence >= 2 && fits;
 }
 
 /* An empty name becomes `column3`, and a repeated one `name_2`. */
@@ -355,6 +379,11 @@ enum verdict detect_csv(const struct sample *sample, struct str text, struct are
         text = str_from(cut.texts[row + units], cut.rows[row + units].next);
     else
         row = 0;
+    bool shows_enough = row + 1 < cut.count || !sample->open;
+    if (row && shows_enough && is_title_in_doubt(&cut, row, dialect))
+        return refuse(err, sample, "its first row could be a title or the header",
+                      "Set `skip_lines` to the count of lines above the header, or to 0. If the "
+                      "file has one column, set `delimiter` to a character that it lacks.");
     /* A header alone may be half written, or be a title. Nothing is lost by looking again later. */
     if (dialect->header.size && !str_trim(text).size && !sample->last_try) return UNDECIDED;
     if (row)
@@ -362,10 +391,11 @@ enum verdict detect_csv(const struct sample *sample, struct str text, struct are
                  "\"%s\": passing over %zu title row%s above the header; `skip_lines` sets that",
                  sample->name, row, row == 1 ? "" : "s");
     if (units)
-        log_info(NULL,
-                 "\"%s\": passing over the row of units below the header; with `skip_lines` set, "
-                 "it is a record",
-                 sample->name);
+        log_warning(
+            NULL,
+            "\"%s\": passing over the row of units below the header; with `skip_lines` set, "
+            "it is a record",
+            sample->name);
     dialect->start += (uint64_t)(text.data - start);
     for (; start < text.data; start++) dialect->start_lines += *start == dialect->line_end;
     detect_numbers(dialect, sample, text);

@@ -21,10 +21,14 @@ struct votes {
     size_t point, comma, either, words, spaced, short_spaced;
 };
 
-static void vote(struct votes *votes, struct str cell, const char *thousands) {
+static void vote(struct votes *votes, struct arena *arena, struct str cell, const char *thousands) {
     if (!cell.size || is_null_word(cell)) return;
+    bool plus = cell.data[0] == '+';
+    cell = respell_short_form(arena, cell);
     struct local_number point = read_local_number(cell, '.', thousands);
     struct local_number comma = read_local_number(cell, ',', thousands);
+    /* +44 may be a dialling code, so the column's other cells decide. */
+    if (plus && point.valid && comma.valid) return;
     bool address = comma.valid && comma.group == '.' && !comma.fraction && !point.valid;
     if (!point.valid && !comma.valid)
         votes->words++;
@@ -48,13 +52,15 @@ void detect_numbers(struct dialect *dialect, const struct sample *sample, struct
             !str_equal((struct str){text.data, record.size}, dialect->header)) {
             struct cells cells = cells_of(&arena, text, dialect);
             for (size_t i = 0; i < cells.count; i++)
-                vote(&votes[i], cells.items[i], sample->options->thousands);
+                vote(&votes[i], &arena, cells.items[i], sample->options->thousands);
         }
         text = str_from(text, record.next);
     }
     for (uint32_t i = 0; i < dialect->column_count; i++) {
         struct dialect_column *column = &dialect->columns[i];
-        column->words = votes[i].words > votes[i].point + votes[i].comma + votes[i].either;
+        size_t numbers = votes[i].point + votes[i].comma + votes[i].either;
+        column->words = votes[i].words > numbers;
+        column->numbers = numbers && !column->words;
         column->spaced = votes[i].spaced && votes[i].short_spaced;
         if (!column->words) all.point += votes[i].point, all.comma += votes[i].comma;
     }

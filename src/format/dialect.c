@@ -22,7 +22,7 @@ void dialect_pack(struct buffer *out, const struct dialect *dialect) {
         const struct dialect_column *column = &dialect->columns[i];
         buffer_put_str(out, column->name);
         buffer_put_uint(out, (uint8_t)column->decimal);
-        buffer_put_uint(out, column->words | column->spaced << 1);
+        buffer_put_uint(out, column->words | column->spaced << 1 | column->numbers << 2);
     }
 }
 
@@ -55,7 +55,7 @@ static struct dialect *unpack(struct str packed) {
         column->name = cursor_str(&cursor);
         column->decimal = (char)cursor_uint(&cursor);
         flags = cursor_uint(&cursor);
-        column->words = flags & 1, column->spaced = flags & 2;
+        column->words = flags & 1, column->spaced = flags & 2, column->numbers = flags & 4;
         cursor.failed |= !column->name.size;
     }
     if (!cursor.failed) return dialect;

@@ -30,6 +30,7 @@ struct dialect_column {
     struct str name;
     char decimal; /* '.' or ','; 0 if nothing has shown which. */
     bool words;   /* It held text that is no number in any country. */
+    bool numbers; /* It held numbers, and no more words than those. */
     bool spaced;  /* Its numbers group digits with plain spaces. */
 };
 

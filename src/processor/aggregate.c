@@ -1,5 +1,6 @@
 /* aggregate.c: the `aggregate` processor: one row for each group, from aggregate functions. */
-#include "processor/grouping.h"
+#include "expr/misread.h"
+#include "processor/grouping_internal.h"
 #include <math.h>
 
 /* An expression over input records that accumulators read. */
@@ -27,6 +28,7 @@ struct aggregate_config {
     size_t window_keys;
     struct source_operand *operands;
     size_t operand_count;
+    struct order_watch *watch;
     struct call *calls;
     size_t call_count;
 };
@@ -163,6 +165,7 @@ static bool configure(void *argument, struct setup *setup, struct error *err) {
     struct aggregate_config *config = argument;
     enum scope scope;
     config->arena = setup->arena;
+    config->watch = ARENA_ZEROS(setup->arena, struct order_watch, 1);
     if (!scope_parse(config->scope, setup, &scope, err) ||
         !grouping_configure(&config->plan, scope, setup, err) ||
         !keys_compile(setup->arena, config->by, &config->keys, err))
@@ -221,8 +224,15 @@ static bool process(void *self, struct piece *piece, unsigned from, struct chunk
     const struct aggregate_config *config = grouping_config(self);
     struct grouping_input input = {.input = from, .window_keys = config->window_keys};
     input.keys = keys_eval(&config->keys, chunk, &input.failures);
-    input.operands = eval_operands(config, chunk, &input.failures);
-    return grouping_add(self, piece, chunk, &input, err);
+    const struct operand *operands = input.operands = eval_operands(config, chunk, &input.failures);
+    uint32_t count = chunk->count;
+    if (!grouping_add(self, piece, chunk, &input, err)) return false;
+    const char *pipeline = ((const struct grouping *)self)->context->pipeline;
+    for (size_t i = 0; i < config->operand_count; i++)
+        if (operands[i].has_text)
+            order_watch_check(config->watch, pipeline, config->plan.labels[i], operands[i].values,
+                              count);
+    return true;
 }
 
 const struct processor_type processor_aggregate = {

@@ -1,5 +1,6 @@
 /* latest.c: the `latest` processor: the whole record with the greatest `sort`, for each key. */
-#include "processor/grouping.h"
+#include "expr/misread.h"
+#include "processor/grouping_internal.h"
 
 enum { OPERAND_RECORD, OPERAND_SORT, OPERAND_COUNT };
 
@@ -10,6 +11,7 @@ struct latest_config {
 
     struct keys keys, terms;
     size_t window_keys;
+    struct order_watch *watch;
 };
 
 static const struct option_spec options[] = {
@@ -78,6 +80,7 @@ static bool configure(void *argument, struct setup *setup, struct error *err) {
     config->plan.key_names = config->keys.names;
     config->plan.key_count = config->keys.count;
     config->plan.render = render;
+    config->watch = ARENA_ZEROS(setup->arena, struct order_watch, 1);
     return true;
 }
 
@@ -95,9 +98,8 @@ static void needs(const void *argument, struct arena *arena, struct needs *needs
     keys_needs(&config->terms, arena, needs);
 }
 
-static const struct value *eval_sort(const struct keys *terms, struct chunk *chunk,
-                                     struct buffer *scratch, struct failures *failures) {
-    const struct value **columns = keys_eval(terms, chunk, failures);
+static const struct value *join_terms(const struct keys *terms, const struct value **columns,
+                                      struct chunk *chunk, struct buffer *scratch) {
     if (terms->count < 2) return terms->count ? columns[0] : NULL;
     struct value *joined = ARENA_ARRAY(chunk->arena, struct value, chunk->count);
     for (uint32_t row = 0; row < chunk->count; row++) {
@@ -116,7 +118,8 @@ static bool process(void *self, struct piece *piece, unsigned from, struct chunk
     struct grouping_input input = {from, .window_keys = config->window_keys, .operands = operands};
     struct buffer scratch = {0};
     input.keys = keys_eval(&config->keys, chunk, &input.failures);
-    operands[OPERAND_SORT].values = eval_sort(&config->terms, chunk, &scratch, &input.failures);
+    const struct value **terms = keys_eval(&config->terms, chunk, &input.failures);
+    operands[OPERAND_SORT].values = join_terms(&config->terms, terms, chunk, &scratch);
     const struct chunk *plain = chunk_unkeyed(chunk);
     struct value *records = ARENA_ARRAY(chunk->arena, struct value, chunk->count);
     for (uint32_t row = 0; row < chunk->count; row++) {
@@ -126,7 +129,13 @@ static bool process(void *self, struct piece *piece, unsigned from, struct chunk
     }
     operands[OPERAND_RECORD].values = records;
     buffer_release(&scratch);
-    return grouping_add(self, piece, chunk, &input, err);
+    uint32_t count = chunk->count;
+    if (!grouping_add(self, piece, chunk, &input, err)) return false;
+    const char *pipeline = ((const struct grouping *)self)->context->pipeline;
+    bool may_have_text = operands[OPERAND_SORT].has_text || config->terms.count > 1;
+    for (size_t i = 0; may_have_text && i < config->terms.count; i++)
+        order_watch_check(config->watch, pipeline, config->terms.names[i].data, terms[i], count);
+    return true;
 }
 
 const struct processor_type processor_latest = {

@@ -1,5 +1,6 @@
 /* sort.c: the `sort` and `rank` processors, which order a batch or a window, on disk if need be. */
 #include "expr/aggregate.h"
+#include "expr/misread.h"
 #include "processor/holding.h"
 #include "processor/reject.h"
 #include "processor/sorter.h"
@@ -20,6 +21,8 @@ struct sort_config {
 
 struct sort {
     const struct sort_config *config;
+    const char *pipeline;
+    struct order_watch watch;
     struct sorter *sorter;
     struct buffer previous; /* The last key handed out. This and the rest: the feed's lock. */
     int64_t position, rank;
@@ -93,6 +96,7 @@ static bool sort_open(const void *config, const struct context *context, void **
                       UNUSED struct error *err) {
     struct sort *sort = *self = NEW(struct sort);
     sort->config = config;
+    sort->pipeline = context->pipeline;
     sort->sorter = sorter_create(context, context->memory);
     return true;
 }
@@ -105,6 +109,7 @@ static void sort_close(void *self) {
 }
 
 static void put_term(struct buffer *key, const struct order_term *term, struct value value) {
+    if (value.type == VALUE_TEXT && value.flags & TEXT_NULL_WORD) value = NULL_VALUE;
     buffer_add_char(key, value_is_null(value) != term->nulls_first);
     size_t start = key->size;
     value_add_sort_key(key, value);
@@ -120,8 +125,11 @@ static bool process(void *self, struct piece *piece, UNUSED unsigned input, stru
     const struct value **partition = keys_eval(&config->partition, chunk, &failures);
     const struct value **terms =
         ARENA_ARRAY(chunk->arena, const struct value *, config->terms.count);
-    for (size_t i = 0; i < config->terms.count; i++)
-        terms[i] = expr_eval(config->terms.terms[i].expr, chunk, &failures);
+    for (size_t i = 0; i < config->terms.count; i++) {
+        const struct expr *expr = config->terms.terms[i].expr;
+        terms[i] = expr_eval(expr, chunk, &failures);
+        order_watch_check(&sort->watch, sort->pipeline, expr_text(expr), terms[i], chunk->count);
+    }
     uint32_t count, *rows = reject_failures(piece, chunk, &failures, &count);
     const struct chunk *plain = chunk_unkeyed(chunk);
     struct buffer key = {0}, value = {0};

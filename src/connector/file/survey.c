@@ -292,7 +292,10 @@ static void bury_orphans(struct pass *pass) {
         if (file->seen || file->gone_ms) continue;
         if ((file->truncated || file->replaced) && file->offset && pass->where->pipeline)
             log_warning(pass->where->pipeline,
-                        "%s was truncated or rewritten, so it is read from its start", file->name);
+                        "%s was truncated or rewritten, so it is read from its start, and any rows "
+                        "that it still holds from before are counted again. To count each once, "
+                        "run `weir reset` and read all the input anew",
+                        file->name);
         if (file->unread)
             LIST_PUSH(pass->survey->losses, (struct loss){xstrdup(file->name), file->unread});
         /* Or else, were it written again just as it was, that would pass for already read. */
