@@ -22,15 +22,18 @@ static inline uint64_t bytes_above_nine(uint64_t word) { /* The top bit of each.
 extern const double exact_powers_of_ten[];
 bool parse_any_double(struct str text, double *out);
 
-/* 4 to 8 bytes, each less '0', at the top of a word. It reads no others. */
+/* 3 to 8 bytes, each less '0', at the top of a word. It reads no others. */
 static inline uint64_t short_number_word(const char *at, size_t size) {
     uint32_t head, tail;
+    if (size == 3)
+        return (uint64_t)(((uint8_t)at[0] | (uint8_t)at[1] << 8 | (uint8_t)at[2] << 16) ^ 0x303030)
+               << 40;
     memcpy(&head, at, 4);
     memcpy(&tail, at + size - 4, 4);
     return (uint64_t)(tail ^ 0x30303030) << 32 | (uint64_t)(head ^ 0x30303030) << (64 - 8 * size);
 }
 
-/* 4 to 8 bytes, all digits but for one point, with no branch on where that is. */
+/* 3 to 8 bytes, all digits but for one point, with no branch on where that is. */
 static inline bool parse_short_decimal(const char *at, size_t size, double *out) {
     uint64_t word = short_number_word(at, size);
     uint64_t others = bytes_above_nine(word), unit = others >> 7;
@@ -47,7 +50,7 @@ static inline bool parse_double(struct str text, double *out) {
     static const double signs[] = {1, -1};
     size_t negative = text.size && text.data[0] == '-', size = text.size - negative;
     double number;
-    if (size - 4 > 4 || !parse_short_decimal(text.data + negative, size, &number))
+    if (size - 3 > 5 || !parse_short_decimal(text.data + negative, size, &number))
         return parse_any_double(text, out);
     *out = number * signs[negative];
     return true;

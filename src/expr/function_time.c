@@ -51,6 +51,16 @@ static bool truncate_time(struct call *call) {
                                          (enum time_unit)call->args[0].integer, call->zone));
 }
 
+/* False for null, and for what takes a closer look. */
+static inline bool read_time(struct time_run *run, struct value value, int64_t *time_us) {
+    if (value.type == VALUE_TEXT) return time_run_parse(run, value_str(value), time_us);
+    if (value.type != VALUE_TIME && value.type != VALUE_INT) return false;
+    struct value time;
+    if (!value_to_time(value, &time)) return false;
+    *time_us = time.integer;
+    return true;
+}
+
 static struct vector eval_truncate(const struct expr *node, const struct scope *scope) {
     struct vector args[3];
     for (size_t i = 0; i < node->count; i++) args[i] = node_eval(node->args[i], scope);
@@ -71,7 +81,7 @@ static struct vector eval_truncate(const struct expr *node, const struct scope *
             results[row] = value_time(start_us);
             continue;
         }
-        if (fixed && text.type == VALUE_TEXT && time_run_parse(&run, value_str(text), &time_us)) {
+        if (fixed && read_time(&run, text, &time_us)) {
             if ((uint64_t)(time_us - start_us) >= known_us)
                 start_us = time_truncate(time_us, unit, call.zone);
             known_us = length_us;

@@ -42,7 +42,7 @@ static TARGET uint64_t read_decimals(const struct value *values, uint32_t count,
     uint64_t words[GROUP_ROWS], left = low_bits(count) & ~low_bits(count & ~3U);
     for (size_t i = 0; i < count; i++) {
         size_t size = values[i].size;
-        bool fits = values[i].type == VALUE_NUMBER && size - 4 <= 4;
+        bool fits = values[i].type == VALUE_NUMBER && size - 3 <= 5;
         words[i] = LIKELY(fits) ? short_number_word(values[i].text, size) : 0;
     }
     for (size_t i = 0; i + 4 <= count; i += 4) left |= convert_four(words + i, out + i) << i;
