@@ -1,6 +1,6 @@
 /* aggregate.c: the `aggregate` processor: one row for each group, from aggregate functions. */
 #include "expr/misread.h"
-#include "processor/grouping_internal.h"
+#include "processor/grouping.h"
 #include <math.h>
 
 /* An expression over input records that accumulators read. */
@@ -227,7 +227,7 @@ static bool process(void *self, struct piece *piece, unsigned from, struct chunk
     const struct operand *operands = input.operands = eval_operands(config, chunk, &input.failures);
     uint32_t count = chunk->count;
     if (!grouping_add(self, piece, chunk, &input, err)) return false;
-    const char *pipeline = ((const struct grouping *)self)->context->pipeline;
+    const char *pipeline = grouping_context(self)->pipeline;
     for (size_t i = 0; i < config->operand_count; i++)
         if (operands[i].has_text)
             order_watch_check(config->watch, pipeline, config->plan.labels[i], operands[i].values,

@@ -90,6 +90,10 @@ const void *grouping_config(const void *self) {
     return ((const struct grouping *)self)->plan;
 }
 
+const struct context *grouping_context(const void *self) {
+    return ((const struct grouping *)self)->context;
+}
+
 void grouping_put_values(struct buffer *out, struct buffer *scratch, const struct value *values,
                          size_t count) {
     scratch->size = 0;

@@ -57,6 +57,7 @@ struct grouping_input {
 MUST_USE bool grouping_add(void *self, struct piece *piece, struct chunk *chunk,
                            struct grouping_input *input, struct error *err);
 const void *grouping_config(const void *self);
+const struct context *grouping_context(const void *self);
 
 /* A processor's callbacks. Its config starts with its grouping_plan. */
 bool grouping_open(const void *config, const struct context *context, void **self,

@@ -1,6 +1,6 @@
 /* latest.c: the `latest` processor: the whole record with the greatest `sort`, for each key. */
 #include "expr/misread.h"
-#include "processor/grouping_internal.h"
+#include "processor/grouping.h"
 
 enum { OPERAND_RECORD, OPERAND_SORT, OPERAND_COUNT };
 
@@ -131,7 +131,7 @@ static bool process(void *self, struct piece *piece, unsigned from, struct chunk
     buffer_release(&scratch);
     uint32_t count = chunk->count;
     if (!grouping_add(self, piece, chunk, &input, err)) return false;
-    const char *pipeline = ((const struct grouping *)self)->context->pipeline;
+    const char *pipeline = grouping_context(self)->pipeline;
     bool may_have_text = operands[OPERAND_SORT].has_text || config->terms.count > 1;
     for (size_t i = 0; may_have_text && i < config->terms.count; i++)
         order_watch_check(config->watch, pipeline, config->terms.names[i].data, terms[i], count);
