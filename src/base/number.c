@@ -128,6 +128,15 @@ static inline uint64_t shortest_digits(uint64_t fraction, int biased, int *expon
     return digits + up;
 }
 
+/* The same, quicker, where 15 digits are enough: no two such decimals give one double. Else 0. */
+static inline uint64_t few_digits(double magnitude, int biased, int *exponent) {
+    int power = 13 - ((biased - 1023) * 1262611 >> 22);
+    if (power < 0 || power > 22) return 0;
+    int64_t digits = (int64_t)(magnitude * exact_powers_of_ten[power] + 0.5);
+    *exponent = -power - 2;
+    return (double)digits / exact_powers_of_ten[power] == magnitude ? (uint64_t)digits * 100 : 0;
+}
+
 /* Seventeen digits, held in registers: reading back bytes that were just written is slow. */
 struct digits {
     char first;
@@ -160,9 +169,9 @@ size_t format_double(char *out, double number) {
         memcpy(at, "0.0", 4);
         return (size_t)(at + 3 - out);
     }
-    int exponent;
-    uint64_t shortest =
-        shortest_digits(bits & ((1ULL << 52) - 1), (int)(bits >> 52 & 2047), &exponent);
+    int exponent, biased = (int)(bits >> 52 & 2047);
+    uint64_t shortest = few_digits(fabs(number), biased, &exponent);
+    if (!shortest) shortest = shortest_digits(bits & ((1ULL << 52) - 1), biased, &exponent);
     struct digits digits = spell(shortest, exponent);
     int point = digits.point;
     if (point <= 0 && point > -5) {
