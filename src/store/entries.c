@@ -103,7 +103,8 @@ static bool expand(struct buffer *out, struct cursor *block) {
 bool entries_read(struct entries *entries, struct str block) {
     entries->bytes.size = entries->starts.count = 0;
     struct cursor cursor = cursor_of(block);
-    if (cursor_int(&cursor) != -1)
+    entries->was_compressed = cursor_int(&cursor) == -1;
+    if (!entries->was_compressed)
         buffer_add_str(&entries->bytes, block);
     else if (!expand(&entries->bytes, &cursor))
         return false;

@@ -9,6 +9,7 @@
 struct entries {
     struct buffer bytes;
     LIST(size_t) starts; /* Where each begins. */
+    bool was_compressed; /* In the block that was read. */
 };
 
 static inline size_t entries_count(const struct entries *entries) {
