@@ -18,6 +18,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 THREADS = 2
+STARTED: set[str] = set()  # Services.
 
 
 class Skipped(Exception):
@@ -124,6 +125,22 @@ class Bench:
         detail = ", ".join(f"{who} {median:.3f} s" for who, median in seconds.items())
         ratio = statistics.median(theirs / ours for ours, theirs in rounds)
         return Figure(name, ratio, at_least=at_least, detail=detail, seconds=seconds)
+
+
+def start_service(name: str) -> str:
+    """Gives the address of postgres, kafka or opensearch. It runs until the job ends."""
+    command = [str(ROOT / "scripts/service"), "start", name]
+    started = subprocess.run(command, capture_output=True, text=True, check=False)
+    if started.returncode:
+        raise Skipped(f"{name} did not start; try scripts/service start {name}")
+    STARTED.add(name)
+    return started.stdout.split()[-1]
+
+
+def stop_services() -> None:
+    """They are left running if they are shared, as WEIR_SERVICE_DIR says."""
+    while STARTED and "WEIR_SERVICE_DIR" not in os.environ:
+        subprocess.run([ROOT / "scripts/service", "stop", STARTED.pop()], check=False)
 
 
 def timed(work: Callable[[], object]) -> float:

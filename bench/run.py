@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import chart
-from frame import JOBS, ROOT, Bench, Figure, Skipped
+from frame import JOBS, ROOT, Bench, Figure, Skipped, stop_services
 
 # The jobs on files lead the table; the other modules follow by name.
 FIRST_MODULES = ["files", "peers"]
@@ -65,6 +65,8 @@ def main() -> int:
             except (AssertionError, RuntimeError) as error:
                 print(f"{name} FAILED: {error}", file=sys.stderr)
                 failed = True
+            finally:
+                stop_services()
     if args.page and not failed:
         table = "\n".join([MARK, HEADER, *map(row, figures), MARK])
         before, _, after = args.page.read_text().split(MARK)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from frame import ROOT, Bench, Figure, job, timed
+from frame import ROOT, Bench, Figure, job, start_service, timed
 
 PARTITIONS = 4
 RECORDS = 10_000  # For each partition.
@@ -98,11 +98,11 @@ def idle_server(bench: Bench) -> Iterator[Figure]:
 
 @job
 def cluster(bench: Bench) -> Iterator[Figure]:
-    started = subprocess.check_output([ROOT / "scripts/service", "start", "kafka"], text=True)
+    brokers = start_service("kafka")
     module, name = bench.folder / "spin.wasm", f"bench{time.time_ns()}"
     compiler = ["clang", "--target=wasm32-wasi", "-O2", f"-I{ROOT}/sdk", f"{ROOT}/bench/spin.c"]
     subprocess.run([*compiler, "-o", str(module)], check=True)
-    flags = ["--brokers", started.split()[-1], "--cluster", name, "--threads", "1", "--node"]
+    flags = ["--brokers", brokers, "--cluster", name, "--threads", "1", "--node"]
     with contextlib.ExitStack() as stack:
         first = Node(bench, stack, "a", *flags, "a")
         for topic in (name, f"{name}-out"):

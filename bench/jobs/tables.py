@@ -6,7 +6,7 @@ import subprocess
 import uuid
 from collections.abc import Iterator
 
-from frame import ROOT, Bench, Figure, Skipped, job, timed
+from frame import Bench, Figure, Skipped, job, start_service, timed
 
 FILL = """
 create table source (id bigint primary key, at timestamptz, host text, path text, status int,
@@ -18,11 +18,9 @@ insert into source select n, '2026-03-01'::timestamptz + n * interval '137 ms', 
 
 @job
 def postgres_copy(bench: Bench) -> Iterator[Figure]:
-    command = [str(ROOT / "scripts/service"), "start", "postgres"]
-    service = subprocess.run(command, capture_output=True, text=True, check=False)
-    if service.returncode or not shutil.which("psql"):
-        raise Skipped("PostgreSQL is not installed")
-    url, schema = service.stdout.split()[-1], f"bench_{uuid.uuid4().hex[:12]}"
+    if not shutil.which("psql"):
+        raise Skipped("psql is not installed")
+    url, schema = start_service("postgres"), f"bench_{uuid.uuid4().hex[:12]}"
     psql = [
         "psql",
         url,

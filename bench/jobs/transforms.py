@@ -13,7 +13,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from frame import ROOT, Bench, Figure, Skipped, job, timed
+from frame import Bench, Figure, job, start_service, timed
 
 EVENTS_MAX = 500_000  # OpenSearch takes minutes a round on more.
 BULK_DOCUMENTS = 10_000
@@ -133,20 +133,11 @@ def serving(bench: Bench) -> Iterator[Client]:
 
 @contextlib.contextmanager
 def opensearch() -> Iterator[Client]:
-    """It is left running if the services are shared, as WEIR_SERVICE_DIR says."""
-    script = str(ROOT / "scripts" / "service")
-    started = subprocess.run(
-        [script, "start", "opensearch"], capture_output=True, text=True, check=False
-    )
-    if started.returncode:
-        raise Skipped("OpenSearch did not start")
-    client = Client(started.stdout.split()[-1])
+    client = Client(start_service("opensearch"))
     try:
         yield client
     finally:
         client.empty()
-        if "WEIR_SERVICE_DIR" not in os.environ:
-            subprocess.run([script, "stop", "opensearch"], capture_output=True, check=False)
 
 
 @job

@@ -17,7 +17,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from frame import ROOT, THREADS, Bench, Figure, Skipped, job, timed
+from frame import ROOT, THREADS, Bench, Figure, Skipped, job, start_service, timed
 
 PARTITIONS = 4
 RATE = 1000
@@ -39,11 +39,7 @@ class Kafka:
     """A context manager, which deletes the topics that it made."""
 
     def __init__(self) -> None:
-        command = [str(ROOT / "scripts/service"), "start", "kafka"]
-        service = subprocess.run(command, capture_output=True, text=True, check=False)
-        if service.returncode:
-            raise Skipped("Kafka is not installed")
-        self.brokers = service.stdout.split()[-1]
+        self.brokers = start_service("kafka")
         self.settings: dict[str, Any] = {"bootstrap.servers": self.brokers, "log_level": 0}
         self.admin = AdminClient(self.settings)
         self.topics: list[str] = []
