@@ -94,7 +94,8 @@ static bool write_block(struct space *space, size_t end, struct error *err) {
     struct str name = block_name(space, buffer_str(&space->low));
     struct str block = entries_between(&space->entries, 0, end);
     /* Compressing does not pay for a stray change, unless the block would outgrow its page. */
-    if (space->entries.was_compressed || space->changes >= block.size / 4) block = entries_compress(block, &space->block);
+    if (space->entries.was_compressed || space->changes >= block.size / 4)
+        block = entries_compress(block, &space->block);
     return unlock(&space->store->lock, blocks_write(lock_blocks(space->store), name, block, err));
 }
 
