@@ -124,16 +124,18 @@ static void *close_client(void *client) {
 }
 
 /* librdkafka 2.0 never finishes destroying a member that was assigned a topic when that was
- * deleted. The member has left its group by now, and the process is about to end. */
-static void close_member(struct kafka_client *member) {
-    pthread_t thread = thread_start("member", close_client, member);
+ * deleted, and before 2.3 it may abort on one that is still awaiting its first assignment. The
+ * member has left its group by now, and the process is about to end. */
+static void close_member(const struct cluster *cluster) {
+    if (cluster->subscribed && !cluster->assigned && rd_kafka_version() < 0x02030000) return;
+    pthread_t thread = thread_start("member", close_client, cluster->member);
     struct timespec deadline = {.tv_sec = clock_wall_ms() / 1000 + 2};
     if (pthread_timedjoin_np(thread, NULL, &deadline) != 0) pthread_detach(thread);
 }
 
 void cluster_destroy(struct cluster *cluster) {
     if (cluster->producer) rd_kafka_flush(cluster->producer->handle, 1000);
-    close_member(cluster->member);
+    close_member(cluster);
     kafka_close(cluster->listener);
     kafka_close(cluster->producer);
     pthread_cond_destroy(&cluster->heard);

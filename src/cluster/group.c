@@ -52,6 +52,7 @@ static void rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t change,
                       rd_kafka_topic_partition_list_t *list, void *client) {
     struct cluster *cluster = ((struct kafka_client *)client)->owner;
     bool gains = change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    cluster->assigned |= gains;
     pthread_mutex_lock(&cluster->lock);
     for (int i = 0; i < list->cnt; i++) {
         struct owned owned = owned_of(&list->elems[i]);
@@ -83,6 +84,7 @@ static void subscribe(struct cluster *cluster) {
     cluster->offer_changed = false;
     pthread_mutex_unlock(&cluster->lock);
     if (!topics) return;
+    cluster->subscribed |= topics->cnt > 0;
     rd_kafka_resp_err_t code = topics->cnt ? rd_kafka_subscribe(cluster->member->handle, topics)
                                            : rd_kafka_unsubscribe(cluster->member->handle);
     if (code) log_warning(NULL, "joining the cluster's group: %s", rd_kafka_err2str(code));

@@ -18,6 +18,7 @@ struct cluster {
     struct kafka_client *producer, *listener, *member;
     pthread_t listening, belonging;
     bool listens, belongs;
+    bool subscribed, assigned; /* Ever. The thread `belonging` has them until it is joined. */
     atomic_bool leaving;
     pthread_mutex_t posting; /* One post that waits at a time. */
 
